@@ -1,0 +1,41 @@
+# How Shale's own code is compiled.
+
+# Our folders share names with upstream's, so they are included as shale/db/...
+set(include_root ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${include_root}/shale)
+foreach(folder db env nvm_l0 remote table test tools)
+  file(CREATE_LINK ${SHALE_SOURCE_DIR}/${folder} ${include_root}/shale/${folder} SYMBOLIC)
+endforeach()
+
+add_library(shale_headers INTERFACE)
+target_include_directories(shale_headers INTERFACE ${include_root} ${SHALE_SOURCE_DIR}/include)
+
+add_library(shale_code INTERFACE)
+target_link_libraries(shale_code INTERFACE shale_headers shale_upstream_headers)
+target_compile_options(shale_code INTERFACE -Wall -Wextra -Werror
+  -fno-omit-frame-pointer -fno-builtin-memcmp)
+
+# A part of librocksdb.so. Link its dependencies to it as PUBLIC.
+function(shale_component name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE shale_code)
+  set_property(GLOBAL APPEND PROPERTY SHALE_COMPONENTS ${name})
+endfunction()
+
+# A program on top of librocksdb.so.
+function(shale_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE shale_code rocksdb-shared)
+endfunction()
+
+# A GoogleTest program; `ninja tests` builds them all and ctest runs each case.
+find_package(GTest)
+include(GoogleTest)
+add_custom_target(tests)
+function(shale_test name)
+  shale_program(${name} EXCLUDE_FROM_ALL ${ARGN})
+  target_link_libraries(${name} PRIVATE GTest::gtest_main)
+  add_dependencies(tests ${name})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 900)
+endfunction()

@@ -1,0 +1,36 @@
+# Compiler and linker settings that Shale and the stock baseline share.
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# RUNPATH, unlike RPATH, lets LD_LIBRARY_PATH swap the engine under a tool.
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+add_link_options(LINKER:--enable-new-dtags)
+
+# RocksDB chooses its hardware CRC at compile time.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set(default_cpu_flags "-march=x86-64-v2;-mpclmul")
+endif()
+set(SHALE_CPU_FLAGS "${default_cpu_flags}" CACHE STRING "The oldest CPU to run on")
+add_compile_options(${SHALE_CPU_FLAGS} -fno-semantic-interposition)
+
+set(SHALE_SANITIZE "" CACHE STRING "A value for -fsanitize=")
+if(SHALE_SANITIZE)
+  add_compile_options(-fsanitize=${SHALE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${SHALE_SANITIZE})
+  if(SHALE_SANITIZE MATCHES undefined)
+    add_compile_definitions(ROCKSDB_UBSAN_RUN)
+  endif()
+endif()
+
+# With a base directory ccache hashes relative paths, so a fresh clone hits.
+find_program(SHALE_CCACHE ccache)
+if(SHALE_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+    CCACHE_NOHASHDIR=1 ${SHALE_CCACHE})
+endif()
