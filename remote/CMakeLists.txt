@@ -1,0 +1,65 @@
+# The remote tier: its client goes into librocksdb.so, and its server does not.
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(SHALE_RDMA REQUIRED IMPORTED_TARGET GLOBAL librdmacm libibverbs)
+pkg_check_modules(SHALE_CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
+pkg_check_modules(SHALE_URING REQUIRED IMPORTED_TARGET GLOBAL liburing)
+
+shale_component(shale_remote
+  auth.cc pool.cc protocol.cc system.cc
+  client/client.cc client/core.cc client/fetch.cc client/file_reader.cc
+  client/file_writer.cc client/link.cc client/refresher.cc
+  transport/connection.cc transport/endpoint.cc transport/rdma_setup.cc
+  transport/rdma_stream.cc transport/socket_stream.cc)
+target_link_libraries(shale_remote PUBLIC
+  PkgConfig::SHALE_RDMA PkgConfig::SHALE_CRYPTO Threads::Threads)
+
+add_library(shale_remote_server STATIC
+  server/cache.cc server/disk.cc server/frame_allocator.cc server/handler.cc
+  server/layout.cc server/metrics.cc server/policy.cc server/promoter.cc
+  server/rdma_listener.cc server/requests.cc server/server.cc server/session.cc
+  server/socket_listener.cc server/space.cc server/space_lease.cc server/store.cc
+  server/upload.cc)
+target_link_libraries(shale_remote_server PRIVATE shale_code rocksdb-shared
+  PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING Threads::Threads)
+
+shale_program(shale-server ${SHALE_SOURCE_DIR}/tools/shale_server.cc)
+target_link_libraries(shale-server PRIVATE shale_remote_server)
+
+set(tests ${SHALE_SOURCE_DIR}/test/remote)
+
+# Starts, kills and restarts a server: see test/remote/test_server.h.
+add_library(shale_test_server STATIC EXCLUDE_FROM_ALL ${tests}/test_server.cc)
+target_link_libraries(shale_test_server PRIVATE shale_code PUBLIC shale_remote_server)
+target_compile_definitions(shale_test_server PRIVATE
+  SHALE_SERVER_PROGRAM="$<TARGET_FILE:shale-server>")
+add_dependencies(shale_test_server shale-server)
+
+shale_program(remote_bench EXCLUDE_FROM_ALL ${SHALE_SOURCE_DIR}/tools/remote_bench.cc)
+target_link_libraries(remote_bench PRIVATE shale_test_server)
+
+if(GTest_FOUND)
+  shale_test(remote_test ${tests}/conformance_test.cc ${tests}/failure_test.cc
+    ${tests}/fixture.cc ${tests}/guard_test.cc ${tests}/residency_test.cc
+    ${tests}/unit_test.cc)
+  target_link_libraries(remote_test PRIVATE shale_test_server
+    PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING)
+
+  add_test(NAME remote_test_over_rdma_in_guest COMMAND ${SHALE_SOURCE_DIR}/test/guest/run
+    $<TARGET_FILE:remote_test> --gtest_filter=*/rdma)
+  set_tests_properties(remote_test_over_rdma_in_guest PROPERTIES LABELS guest
+    PROCESSORS 2 TIMEOUT 900 FAIL_REGULAR_EXPRESSION "Running 0 tests;SKIPPED")
+endif()
+
+# `ninja remote_fuzzer` builds bin/remote_fuzzer. libFuzzer needs clang, whatever
+# compiles the rest.
+set(fuzzed ${tests}/message_fuzzer.cc protocol.cc system.cc transport/connection.cc)
+add_custom_target(remote_fuzzer
+  COMMAND clang++ -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined
+    -fno-sanitize-recover=all -I${PROJECT_BINARY_DIR}/include
+    "-isystem$<JOIN:$<TARGET_PROPERTY:shale_upstream_headers,INTERFACE_INCLUDE_DIRECTORIES>,;-isystem>"
+    "-D$<JOIN:$<TARGET_PROPERTY:shale_upstream_headers,INTERFACE_COMPILE_DEFINITIONS>,;-D>"
+    ${fuzzed} $<TARGET_FILE:rocksdb-shared> -Wl,-rpath,$<TARGET_FILE_DIR:rocksdb-shared>
+    -o ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/remote_fuzzer
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS VERBATIM)

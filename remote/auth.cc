@@ -1,0 +1,84 @@
+#include "shale/remote/auth.h"
+
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <sys/random.h>
+
+#include <cerrno>
+
+#include "shale/remote/system.h"
+
+namespace ROCKSDB_NAMESPACE::shale::remote {
+namespace {
+
+constexpr size_t kMinSecretSize = 16;
+constexpr size_t kMaxSecretSize = 4096;
+
+// The kernel serves requests of up to 256 bytes whole.
+IOStatus FillRandom(void* out, size_t size) {
+  while (getrandom(out, size, 0) < 0) {
+    if (errno != EINTR) {
+      return SystemError("getrandom", errno);
+    }
+  }
+  return IOStatus::OK();
+}
+
+}  // namespace
+
+IOStatus LoadSecret(const std::string& path, std::string* secret) {
+  secret->clear();
+  if (path.empty()) {
+    return IOStatus::OK();
+  }
+  const IOStatus s = ReadSmallFile(path, kMaxSecretSize, secret);
+  if (!s.ok()) {
+    return IOStatus::InvalidArgument("bad secret file", MessageOf(s));
+  }
+  secret->erase(secret->find_last_not_of("\r\n") + 1);
+  if (secret->size() < kMinSecretSize) {
+    return IOStatus::InvalidArgument("the secret in " + path +
+                                     " is shorter than 16 bytes");
+  }
+  return IOStatus::OK();
+}
+
+IOStatus NewNonce(std::string* nonce) {
+  nonce->resize(kNonceSize);
+  return FillRandom(nonce->data(), kNonceSize);
+}
+
+IOStatus NewRandomId(uint64_t* id) {
+  do {
+    SHALE_REMOTE_TRY(FillRandom(id, sizeof(*id)));
+  } while (*id == 0);
+  return IOStatus::OK();
+}
+
+std::string Prove(const std::string& secret, Role role,
+                  const std::string& server_nonce,
+                  const std::string& client_nonce) {
+  const std::string text =
+      static_cast<char>(role) + server_nonce + client_nonce;
+  unsigned char digest[EVP_MAX_MD_SIZE];
+  unsigned int size = 0;
+  if (HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
+           reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+           digest, &size) == nullptr) {
+    return {};
+  }
+  return {reinterpret_cast<const char*>(digest), size};
+}
+
+bool CheckProof(const std::string& proof, const std::string& secret, Role role,
+                const std::string& server_nonce,
+                const std::string& client_nonce) {
+  const std::string expected = Prove(secret, role, server_nonce, client_nonce);
+  return server_nonce.size() == kNonceSize &&
+         client_nonce.size() == kNonceSize && !expected.empty() &&
+         proof.size() == expected.size() &&
+         CRYPTO_memcmp(proof.data(), expected.data(), proof.size()) == 0;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale::remote

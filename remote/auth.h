@@ -1,0 +1,35 @@
+// Mutual proof of a shared secret. Each side sends a fresh nonce, then
+//
+//   HMAC-SHA256(secret, role (1) | server's nonce (32) | client's nonce (32))
+//
+// The role, 'C' or 'S', stops one side's proof from serving as the other's.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "rocksdb/io_status.h"
+
+namespace ROCKSDB_NAMESPACE::shale::remote {
+
+constexpr size_t kNonceSize = 32;
+
+enum class Role : char { kClient = 'C', kServer = 'S' };
+
+// Drops trailing line ends. An empty path gives an empty secret.
+IOStatus LoadSecret(const std::string& path, std::string* secret);
+
+IOStatus NewNonce(std::string* nonce);
+// A random number that is not 0.
+IOStatus NewRandomId(uint64_t* id);
+
+// Empty if the HMAC cannot be computed; an empty proof never passes.
+std::string Prove(const std::string& secret, Role role,
+                  const std::string& server_nonce,
+                  const std::string& client_nonce);
+bool CheckProof(const std::string& proof, const std::string& secret, Role role,
+                const std::string& server_nonce,
+                const std::string& client_nonce);
+
+}  // namespace ROCKSDB_NAMESPACE::shale::remote

@@ -1,0 +1,152 @@
+#include "shale/remote/client/core.h"
+
+#include <algorithm>
+
+#include "shale/remote/auth.h"
+
+namespace ROCKSDB_NAMESPACE::shale::remote {
+namespace {
+
+constexpr Millis kRetryDelay{20};
+constexpr Millis kLongestWait = std::chrono::hours(24 * 365);
+
+}  // namespace
+
+IOStatus Core::Connect(const ClientOptions& options,
+                       std::shared_ptr<Core>* core) {
+  for (const Millis time : {options.timeout, options.refresh_period}) {
+    if (time <= Millis(0) || time > kLongestWait) {
+      return IOStatus::InvalidArgument(
+          "the timeout and refresh period must be between 1 ms and a year");
+    }
+  }
+  auto fresh = std::make_shared<Core>();
+  fresh->options_ = options;
+  SHALE_REMOTE_TRY(ParseServerUri(options.uri, &fresh->endpoint_));
+  SHALE_REMOTE_TRY(LoadSecret(options.secret_file, &fresh->secret_));
+  std::shared_ptr<Link> link;
+  SHALE_REMOTE_TRY(fresh->Describe(
+      Link::Open(fresh->endpoint_, fresh->secret_, options.one_sided_reads,
+                 /*serial=*/1, fresh->NewDeadline(), &link)));
+  fresh->Publish(link);
+  SHALE_REMOTE_TRY(StartThread(
+      "shale:refresh",
+      // The thread's closure must not keep the first link alive.
+      [self = fresh.get()] { self->Refresh(self->CurrentLink()); },
+      &fresh->refresher_));
+  *core = std::move(fresh);
+  return IOStatus::OK();
+}
+
+Core::~Core() {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  WakeLocked();
+  // Let the refresher hand in its last closes, unless the server hangs.
+  if (refresher_.joinable() &&
+      !link_changed_.wait_for(lock, Millis(200),
+                              [this] { return link_ == nullptr; })) {
+    link_->Break();
+  }
+  lock.unlock();
+  if (refresher_.joinable()) {
+    refresher_.join();
+  }
+}
+
+IOStatus Core::Describe(const IOStatus& s) const {
+  return s.ok() ? s : StatusOf(CodeOf(s), options_.uri + ": " + MessageOf(s));
+}
+
+void Core::WakeLocked() {
+  woken_ = true;
+  wake_refresher_.notify_one();
+}
+
+IOStatus Core::Retry(Deadline deadline,
+                     const std::function<IOStatus(Link&)>& attempt) {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    if (!link_changed_.wait_until(lock, deadline, [this] {
+          return link_ != nullptr && !link_->broken();
+        })) {
+      return Describe(Outage("the server is unreachable: " + last_failure_));
+    }
+    const std::shared_ptr<Link> link = link_;
+    lock.unlock();
+    const IOStatus s = attempt(*link);
+    if (!IsOutage(s)) {
+      return Describe(s);
+    }
+    lock.lock();
+    last_failure_ = MessageOf(s);
+    WakeLocked();  // Its poll finds out whether the session is gone.
+    link_changed_.wait_until(lock, std::min(deadline, After(kRetryDelay)),
+                             [&] { return link_ != link; });
+    lock.unlock();
+    if (Expired(deadline)) {
+      return Describe(s);
+    }
+  }
+}
+
+std::shared_ptr<Link> Core::CurrentLink() {
+  const std::lock_guard lock(mutex_);
+  return link_;
+}
+
+void Core::Watch(const std::shared_ptr<OpenFile>& file) {
+  const std::lock_guard lock(mutex_);
+  files_[file->ref.handle] = file;
+  to_watch_.push_back(file->ref.handle);
+  WakeLocked();
+}
+
+void Core::CloseHandle(uint64_t handle) {
+  const std::lock_guard lock(mutex_);
+  files_.erase(handle);
+  to_close_.push_back(handle);
+  WakeLocked();
+}
+
+void Core::KeepLease(const Lease& lease) {
+  const std::lock_guard lock(mutex_);
+  leases_[lease.token] = lease;
+}
+
+void Core::DropLease(const Lease& lease, bool release_later) {
+  const std::lock_guard lock(mutex_);
+  leases_.erase(lease.token);
+  if (release_later) {
+    to_release_.push_back(lease);
+    WakeLocked();
+  }
+}
+
+size_t Core::ClaimUploadLane() {
+  const std::lock_guard lock(mutex_);
+  const size_t index =
+      std::min_element(uploads_.begin(), uploads_.end()) - uploads_.begin();
+  ++uploads_[index];
+  return index;
+}
+
+void Core::ReturnUploadLane(size_t index) {
+  const std::lock_guard lock(mutex_);
+  --uploads_[index];
+}
+
+ClientStats Core::GetStats() const {
+  ClientStats stats;
+  for (const Counters& shard : counters_) {
+    stats.one_sided_reads += shard.one_sided_reads;
+    stats.rpc_reads += shard.rpc_reads;
+    stats.magic_misses += shard.magic_misses;
+    stats.rpc_read_bytes += shard.rpc_read_bytes;
+    stats.reconnects += shard.reconnects;
+    stats.resent_bytes += shard.resent_bytes;
+  }
+  return stats;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale::remote

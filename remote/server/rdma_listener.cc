@@ -1,0 +1,138 @@
+#include <arpa/inet.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
+
+#include "shale/remote/server/listener.h"
+#include "shale/remote/transport/rdma_stream.h"
+
+namespace ROCKSDB_NAMESPACE::shale::remote {
+namespace {
+
+constexpr int kBacklog = 1024;
+
+class RdmaListener final : public Listener {
+ public:
+  explicit RdmaListener(const Mapping& pool) : pool_(pool) {}
+
+  ~RdmaListener() override {
+    if (id_ != nullptr) {
+      rdma_destroy_id(id_);
+    }
+    for (const auto& [context, device] : devices_) {
+      if (device.pool != nullptr) {
+        ibv_dereg_mr(device.pool);
+      }
+      if (device.domain != nullptr) {
+        ibv_dealloc_pd(device.domain);
+      }
+    }
+    if (events_ != nullptr) {
+      rdma_destroy_event_channel(events_);
+    }
+  }
+
+  IOStatus Listen(Address address) {
+    SHALE_REMOTE_TRY(NewEventChannel(&events_));
+    if (rdma_create_id(events_, &id_, nullptr, RDMA_PS_TCP) != 0) {
+      return NetworkError("rdma_create_id", errno);
+    }
+    if (rdma_bind_addr(id_, address.get()) != 0) {
+      return NetworkError("bind (is this an RDMA device's address?)", errno);
+    }
+    // Pin now, so that a low limit shows at start and not at the first client.
+    SHALE_REMOTE_TRY(id_->verbs != nullptr ? Prepare(id_->verbs)
+                                           : PrepareEveryDevice());
+    return rdma_listen(id_, kBacklog) == 0 ? IOStatus::OK()
+                                           : NetworkError("listen", errno);
+  }
+
+  int fd() const override { return events_->fd; }
+
+  IOStatus Accept(std::unique_ptr<Stream>* stream) override {
+    rdma_cm_event* event = nullptr;
+    if (rdma_get_cm_event(events_, &event) != 0) {
+      return errno == EAGAIN || errno == EINTR
+                 ? IOStatus::OK()
+                 : NetworkError("rdma_get_cm_event", errno);
+    }
+    const rdma_cm_event copy = *event;
+    rdma_ack_cm_event(event);
+    if (copy.event != RDMA_CM_EVENT_CONNECT_REQUEST) {
+      return Outage(rdma_event_str(copy.event));
+    }
+    IOStatus s = Prepare(copy.id->verbs);
+    if (!s.ok()) {
+      rdma_destroy_id(copy.id);  // Rejects it.
+      return s;
+    }
+    const Device& device = devices_[copy.id->verbs];
+    auto accepted = std::make_unique<RdmaStream>();
+    SHALE_REMOTE_TRY(accepted->Accept(
+        copy.id, device.pool,
+        std::min<int>(copy.param.conn.responder_resources, device.max_reads)));
+    *stream = std::move(accepted);
+    return IOStatus::OK();
+  }
+
+  uint16_t port() const override { return ntohs(rdma_get_src_port(id_)); }
+
+ private:
+  struct Device {
+    ibv_pd* domain = nullptr;
+    ibv_mr* pool = nullptr;
+    int max_reads = 0;  // In flight on one queue pair.
+  };
+
+  IOStatus Prepare(ibv_context* context) {
+    Device& device = devices_[context];
+    if (device.pool != nullptr) {
+      return IOStatus::OK();
+    }
+    ibv_device_attr attributes{};
+    if (const int error = ibv_query_device(context, &attributes)) {
+      return NetworkError("ibv_query_device", error);
+    }
+    device.max_reads = attributes.max_qp_rd_atom;
+    if (device.domain == nullptr) {
+      device.domain = ibv_alloc_pd(context);
+    }
+    if (device.domain == nullptr) {
+      return NetworkError("ibv_alloc_pd", errno);
+    }
+    return RegisterMemory(device.domain, pool_.data(), pool_.size(),
+                          IBV_ACCESS_REMOTE_READ, &device.pool);
+  }
+
+  IOStatus PrepareEveryDevice() {
+    int count = 0;
+    ibv_context** contexts = rdma_get_devices(&count);
+    if (contexts == nullptr) {
+      return NetworkError("rdma_get_devices", errno);
+    }
+    IOStatus s;
+    for (int i = 0; s.ok() && i < count; ++i) {
+      s = Prepare(contexts[i]);
+    }
+    rdma_free_devices(contexts);
+    return s;
+  }
+
+  const Mapping& pool_;
+  rdma_event_channel* events_ = nullptr;
+  rdma_cm_id* id_ = nullptr;
+  std::map<ibv_context*, Device> devices_;
+};
+
+}  // namespace
+
+IOStatus ListenOnRdma(Address address, const Mapping& pool,
+                      std::unique_ptr<Listener>* listener) {
+  auto created = std::make_unique<RdmaListener>(pool);
+  SHALE_REMOTE_TRY(created->Listen(address));
+  *listener = std::move(created);
+  return IOStatus::OK();
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale::remote

@@ -1,0 +1,208 @@
+// Setting up and tearing down an RdmaStream.
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "shale/remote/transport/rdma_stream.h"
+
+namespace ROCKSDB_NAMESPACE::shale::remote {
+namespace {
+
+constexpr uint8_t kRetries = 7;
+
+IOStatus MakeNonBlocking(int fd) {
+  return fcntl(fd, F_SETFL, O_NONBLOCK) == 0 ? IOStatus::OK()
+                                             : NetworkError("fcntl", errno);
+}
+
+IOStatus Checked(int result, const char* what) {
+  return result == 0 ? IOStatus::OK() : NetworkError(what, errno);
+}
+
+int MillisUntil(Deadline deadline) {
+  const auto left = std::chrono::ceil<Millis>(deadline - Clock::now());
+  return static_cast<int>(std::clamp<int64_t>(left.count(), 1, 60000));
+}
+
+}  // namespace
+
+IOStatus NewEventChannel(rdma_event_channel** channel) {
+  *channel = rdma_create_event_channel();
+  if (*channel != nullptr) {
+    return MakeNonBlocking((*channel)->fd);
+  }
+  if (errno == ENODEV || errno == ENOENT || errno == ENOSYS) {
+    return IOStatus::NotSupported(
+        "rdma:// needs an RDMA device and the rdma_ucm module, and this host "
+        "has no RDMA device in use; try tcp:// or shm://");
+  }
+  return NetworkError("cannot open the RDMA connection manager", errno);
+}
+
+IOStatus RegisterMemory(ibv_pd* domain, void* data, size_t size, int access,
+                        ibv_mr** region) {
+  *region = ibv_reg_mr(domain, data, size, access);
+  if (*region != nullptr) {
+    return IOStatus::OK();
+  }
+  const int error = errno;
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  return NetworkError(
+      "cannot pin " + std::to_string(size) +
+          " bytes for RDMA with RLIMIT_MEMLOCK (ulimit -l) at " +
+          (limit.rlim_cur == RLIM_INFINITY
+               ? "unlimited"
+               : std::to_string(limit.rlim_cur) + " bytes"),
+      error);
+}
+
+RdmaStream::~RdmaStream() {
+  if (id_ != nullptr && id_->qp != nullptr) {
+    // Give a last message, such as a refusal, a moment to arrive.
+    const Deadline deadline = After(Millis(100));
+    while (sends_done_ < sends_posted_ && !shut_down_ && Reap().ok() &&
+           !Expired(deadline)) {
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+    rdma_disconnect(id_);
+    rdma_destroy_qp(id_);
+  }
+  if (region_ != nullptr) {
+    ibv_dereg_mr(region_);
+  }
+  if (queue_ != nullptr) {
+    ibv_destroy_cq(queue_);
+  }
+  if (completions_ != nullptr) {
+    ibv_destroy_comp_channel(completions_);
+  }
+  if (id_ != nullptr) {
+    rdma_destroy_id(id_);
+  }
+  if (events_ != nullptr) {
+    rdma_destroy_event_channel(events_);
+  }
+}
+
+IOStatus RdmaStream::Connect(Address address, Deadline deadline) {
+  SHALE_REMOTE_TRY(NewEventChannel(&events_));
+  SHALE_REMOTE_TRY(Checked(rdma_create_id(events_, &id_, nullptr, RDMA_PS_TCP),
+                           "rdma_create_id"));
+  SHALE_REMOTE_TRY(Checked(
+      rdma_resolve_addr(id_, nullptr, address.get(), MillisUntil(deadline)),
+      "no RDMA device reaches the server"));
+  SHALE_REMOTE_TRY(AwaitConnectionEvent(RDMA_CM_EVENT_ADDR_RESOLVED, deadline));
+  SHALE_REMOTE_TRY(Checked(rdma_resolve_route(id_, MillisUntil(deadline)),
+                           "rdma_resolve_route"));
+  SHALE_REMOTE_TRY(
+      AwaitConnectionEvent(RDMA_CM_EVENT_ROUTE_RESOLVED, deadline));
+  // A null domain is the one that librdmacm keeps for the device.
+  SHALE_REMOTE_TRY(CreateQueuePair(nullptr, kMaxPoolReadBytes));
+  rdma_conn_param parameters{};
+  parameters.initiator_depth = RDMA_MAX_INIT_DEPTH;
+  parameters.retry_count = kRetries;
+  parameters.rnr_retry_count = kRetries;
+  SHALE_REMOTE_TRY(Checked(rdma_connect(id_, &parameters), "rdma_connect"));
+  return AwaitConnectionEvent(RDMA_CM_EVENT_ESTABLISHED, deadline);
+}
+
+IOStatus RdmaStream::Accept(rdma_cm_id* request, ibv_mr* pool,
+                            uint8_t reads_in_flight) {
+  id_ = request;
+  pool_.address = reinterpret_cast<uintptr_t>(pool->addr);
+  pool_.key = pool->rkey;
+  SHALE_REMOTE_TRY(NewEventChannel(&events_));
+  SHALE_REMOTE_TRY(Checked(rdma_migrate_id(id_, events_), "rdma_migrate_id"));
+  SHALE_REMOTE_TRY(CreateQueuePair(pool->pd, 0));
+  rdma_conn_param parameters{};
+  parameters.responder_resources = reads_in_flight;
+  parameters.rnr_retry_count = kRetries;
+  SHALE_REMOTE_TRY(Checked(rdma_accept(id_, &parameters), "rdma_accept"));
+  accepting_ = true;
+  // Keys can be guessed, so withholding one does not protect the pool.
+  return AllowPoolReads(false);
+}
+
+IOStatus RdmaStream::CreateQueuePair(ibv_pd* domain, size_t staging_size) {
+  wakeup_ = Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!wakeup_.valid()) {
+    return NetworkError("eventfd", errno);
+  }
+  completions_ = ibv_create_comp_channel(id_->verbs);
+  if (completions_ == nullptr) {
+    return NetworkError("ibv_create_comp_channel", errno);
+  }
+  SHALE_REMOTE_TRY(MakeNonBlocking(completions_->fd));
+  constexpr int kSendDepth = kSendSlots + kMaxPoolReads;
+  queue_ = ibv_create_cq(id_->verbs, kSendDepth + kReceiveSlots, nullptr,
+                         completions_, 0);
+  if (queue_ == nullptr) {
+    return NetworkError("ibv_create_cq (is ulimit -l too low?)", errno);
+  }
+  ibv_qp_init_attr attributes{};
+  attributes.send_cq = queue_;
+  attributes.recv_cq = queue_;
+  attributes.qp_type = IBV_QPT_RC;
+  attributes.cap = {kSendDepth, kReceiveSlots, 1, 1, 0};
+  SHALE_REMOTE_TRY(Checked(rdma_create_qp(id_, domain, &attributes),
+                           "rdma_create_qp (is ulimit -l too low?)"));
+  SHALE_REMOTE_TRY(memory_.MapAnonymous(
+      (kReceiveSlots + kSendSlots) * kSlotSize + staging_size));
+  SHALE_REMOTE_TRY(RegisterMemory(id_->qp->pd, memory_.data(), memory_.size(),
+                                  IBV_ACCESS_LOCAL_WRITE, &region_));
+  for (uint32_t slot = 0; slot < kReceiveSlots; ++slot) {
+    SHALE_REMOTE_TRY(PostReceive(slot));
+  }
+  return IOStatus::OK();
+}
+
+IOStatus RdmaStream::AllowPoolReads(bool allow) {
+  ibv_qp_attr attributes{};
+  attributes.qp_access_flags = allow ? IBV_ACCESS_REMOTE_READ : 0;
+  const int error = ibv_modify_qp(id_->qp, &attributes, IBV_QP_ACCESS_FLAGS);
+  return error == 0 ? IOStatus::OK() : NetworkError("ibv_modify_qp", error);
+}
+
+IOStatus RdmaStream::AwaitConnectionEvent(rdma_cm_event_type wanted,
+                                          Deadline deadline) {
+  rdma_cm_event* event = nullptr;
+  while (rdma_get_cm_event(events_, &event) != 0) {
+    if (errno != EAGAIN && errno != EINTR) {
+      return NetworkError("rdma_get_cm_event", errno);
+    }
+    pollfd readable{events_->fd, POLLIN, 0};
+    SHALE_REMOTE_TRY(AwaitEvents(&readable, 1, deadline));
+  }
+  const rdma_cm_event_type type = event->event;
+  rdma_ack_cm_event(event);
+  return type == wanted
+             ? IOStatus::OK()
+             : Outage(std::string("cannot connect: ") + rdma_event_str(type));
+}
+
+IOStatus RdmaStream::CheckConnectionEvents() {
+  rdma_cm_event* event = nullptr;
+  if (rdma_get_cm_event(events_, &event) == 0) {
+    const rdma_cm_event_type type = event->event;
+    rdma_ack_cm_event(event);
+    return Outage(std::string("the connection was closed: ") +
+                  rdma_event_str(type));
+  }
+  return IOStatus::OK();
+}
+
+IOStatus DialRdma(const Address& address, Deadline deadline,
+                  std::unique_ptr<Stream>* stream) {
+  auto rdma = std::make_unique<RdmaStream>();
+  SHALE_REMOTE_TRY(rdma->Connect(address, deadline));
+  *stream = std::move(rdma);
+  return IOStatus::OK();
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale::remote
