@@ -8,3 +8,23 @@ include(cmake/Upstream.cmake)
 if(SHALE_STOCK)
   return()
 endif()
+
+set(SHALE_SOURCE_DIR ${PROJECT_SOURCE_DIR})
+enable_testing()
+include(cmake/Targets.cmake)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PMEM2 REQUIRED IMPORTED_TARGET libpmem2)
+
+foreach(folder db env nvm_l0 table)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  shale_component(shale_${folder} ${sources})
+endforeach()
+target_link_libraries(shale_nvm_l0 PUBLIC PkgConfig::PMEM2)
+
+get_property(components GLOBAL PROPERTY SHALE_COMPONENTS)
+target_link_libraries(rocksdb-shared PRIVATE shale_headers ${components})
+target_link_options(rocksdb-shared PRIVATE LINKER:--no-undefined)
+
+add_subdirectory(test)
+include(cmake/Install.cmake)

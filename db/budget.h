@@ -1,0 +1,77 @@
+// The arithmetic of the L0 budget, as pure functions.
+//
+//   0                          start         goal        capacity
+//   |----------------------------|-------------|------------|
+//    no compaction                 columns are   writers go slower
+//                                  compacted     than L0 drains
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "rocksdb/rocksdb_namespace.h"
+
+namespace ROCKSDB_NAMESPACE {
+
+namespace shale {
+
+// What follows from l0_size and the memtable size.
+class Budget {
+ public:
+  Budget(uint64_t l0_size, uint64_t memtable_size)
+      : l0_size_(l0_size), memtable_size_(memtable_size) {}
+
+  // What pacing allows L0 to reach. It passes l0_size only when that holds too
+  // few memtables to keep writing; the excess spills.
+  uint64_t Capacity() const;
+
+  // How many columns an even load is cut into.
+  size_t FairColumns() const;
+
+  // The most L0 bytes that one column compaction takes.
+  uint64_t MaxColumnBytes() const;
+
+  // What a file counts as. The floor bounds the number of tiny cells.
+  uint64_t Weight(uint64_t file_size) const;
+
+  // The base level's target, if `families` share the budget.
+  uint64_t BaseLevelBytes(size_t families) const;
+
+  // 1 where compaction starts and 2 where L0 is full; below 1 it is not due.
+  // `unflushed` is what the memtables will add.
+  double Urgency(uint64_t l0_bytes, uint64_t unflushed) const;
+
+  // The write rate as a multiple of the drain rate; nothing for no limit.
+  std::optional<double> Throttle(uint64_t l0_bytes, uint64_t unflushed) const;
+
+ private:
+  double GoalHeadroom(uint64_t size) const;
+  double Headroom(uint64_t size, uint64_t l0_bytes, uint64_t unflushed) const;
+
+  uint64_t l0_size_;
+  uint64_t memtable_size_;
+};
+
+// Bytes that leave L0 for each second in which some are due to. The past fades
+// with the bytes drained, so the estimate is as steady on a slow disk.
+class DrainMeter {
+ public:
+  explicit DrainMeter(uint64_t window_bytes);
+
+  // From `now` on, in microseconds, L0 is or is not waiting on compaction.
+  void SetBusy(uint64_t now, bool busy);
+  void Drained(uint64_t bytes);
+
+  double BytesPerSecond() const { return bytes_ / seconds_; }
+
+ private:
+  const double window_;
+  double bytes_;
+  double seconds_;
+  std::optional<uint64_t> busy_since_;
+};
+
+}  // namespace shale
+}  // namespace ROCKSDB_NAMESPACE

@@ -1,0 +1,92 @@
+#include "shale/db/family.h"
+
+#include <algorithm>
+
+#include "db/version_set.h"
+#include "shale/db/file_range.h"
+#include "shale/db/matrix.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+std::vector<Sample> SampleLevel(const KeyOrder& order,
+                                const VersionStorageInfo& version, int level) {
+  std::vector<Sample> samples;
+  for (const FileMetaData* file : version.LevelFiles(level)) {
+    samples.push_back({order.Bare(file->smallest.Encode()).ToString(),
+                       file->fd.GetFileSize()});
+  }
+  return samples;
+}
+
+}  // namespace
+
+Budget Family::budget(const MutableCFOptions& options) const {
+  return {matrix_->l0_size(), options.write_buffer_size};
+}
+
+uint64_t Family::BaseLevelBytes(const MutableCFOptions& options) const {
+  return std::max(options.max_bytes_for_level_base,
+                  budget(options).BaseLevelBytes(matrix_->active_families()));
+}
+
+std::shared_ptr<const Columns> Family::columns(
+    const VersionStorageInfo& version) {
+  const std::lock_guard lock(mutex_);
+  RecoverColumns(version);
+  return columns_;
+}
+
+std::shared_ptr<const Columns> Family::columns() const {
+  const std::lock_guard lock(mutex_);
+  return columns_;
+}
+
+// Cells and base files were cut at the old boundaries, so each shows as a gap
+// that no file crosses. The needless ones are merged away by the next row.
+void Family::RecoverColumns(const VersionStorageInfo& version) {
+  if (columns_ != nullptr) {
+    return;
+  }
+  std::vector<FileRange> ranges;
+  for (const int level : {0, version.base_level()}) {
+    for (const FileMetaData* file : version.LevelFiles(level)) {
+      ranges.emplace_back(order_, *file);
+    }
+  }
+  std::sort(ranges.begin(), ranges.end(),
+            [&](const FileRange& a, const FileRange& b) {
+              return order_.CompareBare(a.first, b.first) < 0;
+            });
+  std::vector<std::string> starts;
+  for (size_t i = 1; i < ranges.size(); ++i) {
+    if (ranges[i - 1].EndsBefore(order_, ranges[i].first)) {
+      starts.push_back(ranges[i].first.ToString());
+    } else {
+      ranges[i].Cover(order_, ranges[i - 1]);
+    }
+  }
+  columns_ = std::make_shared<Columns>(order_.ucmp(), std::move(starts));
+}
+
+std::shared_ptr<const Columns> Family::PlanRow(
+    const std::vector<Sample>& row, const VersionStorageInfo& version,
+    const MutableCFOptions& options) {
+  const Budget sizes = budget(options);
+  Load load;
+  load.fair_columns = sizes.FairColumns();
+  load.l0_capacity = sizes.Capacity();
+  load.base_capacity = std::max(BaseLevelBytes(options),
+                                version.NumLevelBytes(version.base_level()));
+  load.cells = SampleLevel(order_, version, 0);
+  load.base_files = SampleLevel(order_, version, version.base_level());
+
+  const std::lock_guard lock(mutex_);
+  RecoverColumns(version);
+  window_.Add(row, load.fair_columns);
+  load.writes = window_.samples();
+  columns_ = std::make_shared<Columns>(Adapt(*columns_, std::move(load)));
+  return columns_;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,32 @@
+#include "shale/db/instance.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+std::map<std::string, uint64_t> Instance::Stats() const {
+  std::map<std::string, uint64_t> stats;
+  for (const char* name :
+       {"rows", "columns", "cells", "l0_bytes", "l0_size", "column_compactions",
+        "parallel_column_compactions", "max_column_bytes",
+        "max_column_job_bytes", "write_rate_limit", "remote_files",
+        "remote_one_sided_reads", "remote_rpc_reads", "remote_magic_misses"}) {
+    stats[name] = 0;
+  }
+  if (matrix != nullptr) {
+    matrix->AddStats(&stats);
+  }
+  const Container::Usage usage = tiers ? tiers->usage() : Container::Usage();
+  stats["nvm_bytes"] = tiers == nullptr && db_dir
+                           ? Tiers::StoredNvmBytes(*db_dir)
+                           : usage.cell_bytes + usage.wal_bytes;
+  stats["nvm_wal_bytes"] = usage.wal_bytes;
+  stats["nvm_free_bytes"] = usage.free_bytes;
+  stats["nvm_mode"] =
+      device ? static_cast<uint64_t>(device->persistence) + 1 : 0;
+  stats["recycled_cells"] = usage.recycled_cells;
+  stats["spilled_files"] = tiers ? tiers->spilled_files() : 0;
+  stats["hinted_searches"] = search_policy->hinted_searches.Sum();
+  stats["filtered_searches"] = search_policy->filtered_searches.Sum();
+  return stats;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

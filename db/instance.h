@@ -1,0 +1,37 @@
+// What Shale keeps for one open DB.
+
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "shale/db/matrix.h"
+#include "shale/db/settings.h"
+#include "shale/env/tiers.h"
+#include "shale/nvm_l0/device.h"
+#include "shale/table/row_stack.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+// Apart from the atomic, nothing changes after Attach.
+class Instance {
+ public:
+  // REQUIRES: the DB mutex.
+  std::map<std::string, uint64_t> Stats() const;
+
+  Settings settings;
+  bool read_only = false;
+  std::optional<std::string> db_dir;  // Nothing unless it is on POSIX.
+  std::optional<DeviceInfo> device;
+  std::shared_ptr<Matrix> matrix;  // Null if the settings ask for none.
+  std::shared_ptr<Tiers> tiers;    // Null if read-only or not on POSIX.
+  std::shared_ptr<SearchPolicy> search_policy;
+
+  // False once a file system is seen to change the bytes of cells.
+  std::atomic<bool> reads_in_place{true};
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

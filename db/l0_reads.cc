@@ -1,0 +1,155 @@
+#include "shale/db/l0_reads.h"
+
+#include <algorithm>
+
+#include "db/range_del_aggregator.h"
+#include "shale/db/instance.h"
+#include "shale/db/layer_iterator.h"
+#include "shale/env/requests.h"
+#include "table/block_based/block_based_table_builder.h"
+#include "table/merging_iterator.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+class OwningStackIterator : private RowStack, public StackIterator {
+ public:
+  OwningStackIterator(const std::vector<const RowTable*>& tables, bool verify)
+      : RowStack(tables, nullptr),
+        StackIterator(this, verify, /*lazy_values=*/false) {}
+};
+
+void AddCellLayer(const CellLayer& layer, const ReadOptions& options,
+                  bool allow_unprepared_value, MergeIteratorBuilder* builder) {
+  auto* points =
+      new (builder->GetArena()->AllocateAligned(sizeof(LayerIterator)))
+          LayerIterator(layer, options, allow_unprepared_value);
+  if (options.ignore_range_deletions) {
+    builder->AddIterator(points);
+    return;
+  }
+  std::unique_ptr<TruncatedRangeDelIterator> tombstones;
+  if (layer.tombstones() != nullptr) {
+    const InternalKeyComparator& icmp = layer.index().order().icmp();
+    tombstones = std::make_unique<TruncatedRangeDelIterator>(
+        std::make_unique<FragmentedRangeTombstoneIterator>(
+            layer.tombstones(), icmp,
+            options.snapshot != nullptr ? options.snapshot->GetSequenceNumber()
+                                        : kMaxSequenceNumber,
+            options.timestamp),
+        &icmp, nullptr, nullptr);
+  }
+  builder->AddPointAndTombstoneIterator(points, std::move(tombstones));
+}
+
+// False where a file system in between, such as encryption, changes the bytes.
+bool IsPlainTable(const Slice& mapped, uint64_t table_size) {
+  return mapped.size() == table_size && mapped.size() >= sizeof(uint64_t) &&
+         DecodeFixed64(mapped.data() + mapped.size() - sizeof(uint64_t)) ==
+             kBlockBasedTableMagicNumber;
+}
+
+}  // namespace
+
+autovector<LevelFilesBrief>* NarrowedLevels::Narrow(const Slice& internal_key) {
+  std::vector<uint32_t> positions;
+  index_->FindFiles(internal_key, &positions);
+  return Keep(positions);
+}
+
+autovector<LevelFilesBrief>* NarrowedLevels::Narrow(
+    const MultiGetContext::Range& keys) {
+  std::vector<uint32_t> positions;
+  for (auto key = keys.begin(); key != keys.end(); ++key) {
+    index_->FindFiles(key->ikey, &positions);
+  }
+  std::sort(positions.begin(), positions.end());
+  positions.erase(std::unique(positions.begin(), positions.end()),
+                  positions.end());
+  return Keep(positions);
+}
+
+autovector<LevelFilesBrief>* NarrowedLevels::Keep(
+    const std::vector<uint32_t>& positions) {
+  files_.reserve(positions.size());
+  for (const uint32_t position : positions) {
+    files_.push_back(index_->file(position));
+  }
+  narrowed_.emplace(*all_);
+  narrowed_->front().files = files_.data();
+  narrowed_->front().num_files = files_.size();
+  return &*narrowed_;
+}
+
+void AddL0Iterators(
+    const L0Index& index, const ReadOptions& options,
+    bool allow_unprepared_value, MergeIteratorBuilder* builder,
+    const std::function<void(const LevelFilesBrief*)>& add_run) {
+  // A table filter must be asked about each file.
+  for (const auto& layer :
+       index.scan_plan(options.table_filter != nullptr).layers) {
+    if (const auto* run = std::get_if<SortedRun>(&layer)) {
+      add_run(&run->brief);
+    } else {
+      AddCellLayer(std::get<CellLayer>(layer), options, allow_unprepared_value,
+                   builder);
+    }
+  }
+}
+
+bool ColumnInput::Absorb(const FileMetaData& file) {
+  const CellReader* cell = CellReader::From(file.fd.table_reader);
+  if (cell == nullptr || cell->has_range_tombstones() || !cell->Load().ok()) {
+    return false;
+  }
+  files_.push_back(&file);
+  return true;
+}
+
+InternalIterator* ColumnInput::NewIterator(const ReadOptions& options) const {
+  std::vector<const RowTable*> tables;
+  tables.reserve(files_.size());
+  for (const FileMetaData* file : files_) {
+    tables.push_back(&CellReader::From(file->fd.table_reader)->table());
+  }
+  return new OwningStackIterator(tables, options.verify_checksums);
+}
+
+CellOpener::CellOpener(const ImmutableOptions& ioptions, int level)
+    : ioptions_(ioptions) {
+  if (level == 0 && ioptions.shale_family != nullptr) {
+    request_ = std::make_unique<MappingRequest>();
+  }
+}
+
+CellOpener::~CellOpener() = default;
+
+Status CellOpener::Upgrade(const FileMetaData& file,
+                           std::unique_ptr<TableReader>* reader) const {
+  if (request_ == nullptr || !request_->answered ||
+      (ioptions_.user_comparator->timestamp_size() > 0 &&
+       !file.user_defined_timestamps_persisted)) {
+    return Status::OK();
+  }
+  Instance& db = *ioptions_.shale_db;
+  const Mapping& mapping = request_->mapping;
+  if (!IsPlainTable(mapping.bytes, file.fd.GetFileSize())) {
+    if ((*reader)->GetTableProperties()->user_collected_properties.count(
+            kRowIndexProperty) > 0) {
+      db.reads_in_place = false;
+    }
+    return Status::OK();
+  }
+  Status s = CellReader::Wrap(mapping.bytes, mapping.owner, file.fd.GetNumber(),
+                              db.search_policy, reader);
+  if (!s.ok()) {
+    reader->reset();
+  }
+  return s;
+}
+
+size_t OpenFileCharge(const TableReader& reader) {
+  return CellReader::From(&reader) == nullptr ? 1 : 0;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

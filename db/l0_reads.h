@@ -1,0 +1,86 @@
+// How upstream's read paths reach a matrix L0.
+
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "db/version_edit.h"
+#include "options/cf_options.h"
+#include "table/multiget_context.h"
+#include "util/autovector.h"
+
+namespace ROCKSDB_NAMESPACE {
+
+class MergeIteratorBuilder;
+
+namespace shale {
+
+class L0Index;
+class MappingRequest;
+
+// A Version's levels, with L0 cut down to the files that may hold some keys.
+// Stock's file pickers walk the result, so they still decide what it means.
+class NarrowedLevels {
+ public:
+  // `index` is null where L0 is not a matrix.
+  NarrowedLevels(const L0Index* index, autovector<LevelFilesBrief>* levels)
+      : index_(index), all_(levels) {}
+
+  // `keys` is an internal key or a MultiGet range.
+  template <class Keys>
+  autovector<LevelFilesBrief>* For(const Keys& keys) {
+    return index_ == nullptr ? all_ : Narrow(keys);
+  }
+
+ private:
+  autovector<LevelFilesBrief>* Narrow(const Slice& internal_key);
+  autovector<LevelFilesBrief>* Narrow(const MultiGetContext::Range& keys);
+  autovector<LevelFilesBrief>* Keep(const std::vector<uint32_t>& positions);
+
+  const L0Index* const index_;
+  autovector<LevelFilesBrief>* const all_;
+  std::vector<FdWithKeyRange> files_;
+  std::optional<autovector<LevelFilesBrief>> narrowed_;
+};
+
+// Adds all of L0 to `builder`, newest first. Files that the hinted iterator
+// cannot read go to `add_run` as sorted runs.
+void AddL0Iterators(const L0Index& index, const ReadOptions& options,
+                    bool allow_unprepared_value, MergeIteratorBuilder* builder,
+                    const std::function<void(const LevelFilesBrief*)>& add_run);
+
+// Gathers a compaction's cells into one input.
+class ColumnInput {
+ public:
+  // Returns false if `file` needs an iterator of its own.
+  bool Absorb(const FileMetaData& file);
+  bool empty() const { return files_.empty(); }
+  InternalIterator* NewIterator(const ReadOptions& options) const;
+
+ private:
+  std::vector<const FileMetaData*> files_;
+};
+
+// Lives while the table cache opens one file, and maps it if it is in L0.
+class CellOpener {
+ public:
+  CellOpener(const ImmutableOptions& ioptions, int level);
+  ~CellOpener();
+
+  // Wraps stock's reader in one that reads in place, if the file is a cell.
+  Status Upgrade(const FileMetaData& file,
+                 std::unique_ptr<TableReader>* reader) const;
+
+ private:
+  const ImmutableOptions& ioptions_;
+  std::unique_ptr<MappingRequest> request_;
+};
+
+// What `reader` counts against max_open_files: a cell holds no descriptor.
+size_t OpenFileCharge(const TableReader& reader);
+
+}  // namespace shale
+}  // namespace ROCKSDB_NAMESPACE

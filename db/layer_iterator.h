@@ -1,0 +1,41 @@
+// Reads a layer of cells as one sorted run, opening one column at a time.
+
+#pragma once
+
+#include "shale/db/scan_plan.h"
+#include "shale/table/stack_iterator.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+class LayerIterator final : public StackIterator {
+ public:
+  // `layer` and `options` outlive the iterator.
+  LayerIterator(const CellLayer& layer, const ReadOptions& options,
+                bool lazy_values)
+      : StackIterator(nullptr, options.verify_checksums, lazy_values),
+        layer_(layer),
+        index_(layer.index()),
+        order_(index_.order()),
+        options_(options) {}
+
+  void SeekToFirst() override;
+  void SeekToLast() override;
+  void Seek(const Slice& target) override;
+  void SeekForPrev(const Slice& target) override;
+  void Next() override;
+  void Prev() override;
+
+ private:
+  bool Open(size_t segment);
+  void SkipForward();
+  void SkipBackward();
+
+  const CellLayer& layer_;
+  const L0Index& index_;
+  const KeyOrder& order_;
+  const ReadOptions& options_;
+  size_t segment_ = 0;
+  bool overhangs_ = false;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

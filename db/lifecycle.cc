@@ -1,0 +1,280 @@
+// The hooks of db/hooks.h for opening, closing and destroying a DB.
+
+#include <cinttypes>
+#include <cstdlib>
+
+#include "monitoring/instrumented_mutex.h"
+#include "shale/db/hooks.h"
+#include "shale/db/instance.h"
+#include "shale/env/requests.h"
+#include "shale/env/settings_file_system.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+constexpr uint64_t kMaxDefaultL0Size = uint64_t{8} << 30;
+constexpr char kStatsProperty[] = "shale.stats";
+
+// What an open has found out before it changes anything.
+struct Findings {
+  std::optional<std::string> db_dir;
+  std::optional<Settings> settings;  // Nothing for a stock DB.
+  const char* source = "";
+  std::optional<DeviceInfo> device;
+};
+
+const SettingsFileSystem* FindCarrier(Env* env) {
+  // A legacy wrapper hides the file system of the Env that it wraps.
+  while (env != nullptr) {
+    if (const auto* fs =
+            env->GetFileSystem()->CheckedCast<SettingsFileSystem>()) {
+      return fs;
+    }
+    const auto* wrapper = dynamic_cast<EnvWrapper*>(env);
+    env = wrapper == nullptr ? nullptr : wrapper->target();
+  }
+  return nullptr;
+}
+
+Status Parse(const std::string& text, const char* source, Findings* found) {
+  found->source = source;
+  const Status s = Settings::Parse(text, &found->settings.emplace());
+  return s.ok()
+             ? s
+             : Status::InvalidArgument(
+                   std::string("Shale settings from ") + source, s.getState());
+}
+
+Status FindSettings(Env* env, const std::string& dbname, Findings* found) {
+  ShaleFile file;
+  Status s =
+      found->db_dir ? file.Read(*found->db_dir) : IOStatus::PathNotFound();
+  const bool has_file = s.ok();
+  if (!has_file && !s.IsPathNotFound()) {
+    return s;
+  }
+  s = Status::OK();
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the library never sets a variable.
+  const char* variable = std::getenv("SHALE_OPTIONS");
+  if (const SettingsFileSystem* carrier = FindCarrier(env)) {
+    s = Parse(carrier->settings(), "the Env", found);
+  } else if (variable != nullptr &&
+             variable[strspn(variable, " \t\r\n")] != 0) {
+    s = Parse(variable, "SHALE_OPTIONS", found);
+  }
+  if (!s.ok()) {
+    return s;
+  }
+  if (found->settings &&
+      (!found->settings->Covers(found->db_dir.value_or(dbname)) ||
+       (!has_file && found->settings->ToString().empty()))) {
+    found->settings.reset();
+  }
+  return !found->settings && has_file
+             ? Parse(file.settings, "the SHALE file", found)
+             : s;
+}
+
+Status Examine(Env* env, const std::string& dbname, bool read_only,
+               Findings* found) {
+  Status s =
+      ResolveDirectory(env->GetFileSystem().get(), dbname, &found->db_dir);
+  if (s.ok()) {
+    s = FindSettings(env, dbname, found);
+  }
+  if (!s.ok() || !found->settings || !found->db_dir) {
+    return s;
+  }
+  s = Tiers::Check(*found->db_dir);
+  const Settings& settings = *found->settings;
+  if (s.ok() && !read_only && !settings.nvm_dir.empty()) {
+    s = ProbeDevice(settings.nvm_dir,
+                    settings.nvm_allow_volatile.value_or(false),
+                    &found->device.emplace());
+  }
+  return s;
+}
+
+uint64_t L0Size(const Instance& db) {
+  if (db.settings.l0_size || !db.device || !db.db_dir) {
+    return db.settings.l0_size.value_or(kMaxDefaultL0Size);
+  }
+  // What the DB already has there was free when it first opened.
+  const uint64_t free =
+      db.device->free_bytes + Tiers::StoredNvmBytes(*db.db_dir);
+  return std::clamp(free / 2, kMinL0Size, kMaxDefaultL0Size);
+}
+
+Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
+                 const std::vector<ColumnFamilyDescriptor>& families,
+                 Instance* db) {
+  const Settings& settings = db->settings;
+  TierOptions tiers;
+  tiers.settings = settings.ToString();
+  tiers.db_dir = db_dir;
+  tiers.log = options.info_log;
+
+  std::vector<DbPath> paths = options.db_paths;
+  for (const ColumnFamilyDescriptor& family : families) {
+    paths.insert(paths.end(), family.options.cf_paths.begin(),
+                 family.options.cf_paths.end());
+    tiers.wal_size =
+        std::max<uint64_t>(tiers.wal_size, family.options.write_buffer_size);
+  }
+  paths.emplace_back(options.GetWalDir(), 0);
+  std::optional<std::string> dir;
+  for (const DbPath& path : paths) {
+    Status s = ResolveDirectory(options.fs.get(), path.path, &dir);
+    if (!s.ok()) {
+      return s;
+    }
+    if (dir) {
+      tiers.data_dirs.push_back(*dir);
+    }
+  }
+
+  if (db->device) {
+    tiers.nvm_dir = settings.nvm_dir;
+    tiers.limits.cell_bytes = db->matrix->l0_size();
+    tiers.limits.device_bytes =
+        settings.nvm_dir_limit.value_or(db->device->total_bytes / 10 * 9);
+    // `dir` is the WAL's, which came last.
+    if (dir &&
+        settings.nvm_wal.value_or(Canonical(*dir) == Canonical(db_dir))) {
+      tiers.nvm_wal_dir = *dir;
+    }
+  }
+  return Tiers::Open(tiers, &db->tiers);
+}
+
+void LogSettings(Logger* log, const Instance& db, const char* source) {
+  Header(log, "Shale settings, from %s: %s", source,
+         db.settings.ToString().c_str());
+  if (db.matrix != nullptr) {
+    Header(log,
+           "Shale matrix L0 of %" PRIu64
+           " bytes. It overrides the three level0_*_trigger options, the "
+           "compression, filters and direct IO of L0 files, and "
+           "delayed_write_rate while it paces, and widens "
+           "max_bytes_for_level_base.",
+           db.matrix->l0_size());
+  }
+  if (db.device) {
+    Header(log, "Shale persistence mode of nvm_dir: %s",
+           ToString(db.device->persistence));
+  }
+  if (!db.db_dir) {
+    Warn(log,
+         "Shale: the DB is not on the POSIX file system, so it uses "
+         "no tier and keeps no SHALE file");
+  }
+}
+
+}  // namespace
+
+Status CheckOpen(const DBOptions& options, const std::string& dbname) {
+  Findings found;
+  return Examine(options.env != nullptr ? options.env : Env::Default(), dbname,
+                 /*read_only=*/false, &found);
+}
+
+Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
+              const std::vector<ColumnFamilyDescriptor>& families,
+              bool read_only) {
+  Findings found;
+  Status s = Examine(options.env, dbname, read_only, &found);
+  if (!s.ok() || !found.settings) {
+    return s;
+  }
+  auto db = std::make_shared<Instance>();
+  db->settings = *found.settings;
+  db->read_only = read_only;
+  db->db_dir = found.db_dir;
+  db->device = found.device;
+  db->reads_in_place = found.db_dir.has_value();
+  db->search_policy = std::make_shared<SearchPolicy>();
+  db->search_policy->use_hints = db->settings.ablate.count("hints") == 0;
+  db->search_policy->use_filters = db->settings.ablate.count("filters") == 0;
+  if (db->settings.matrix()) {
+    db->matrix = std::make_shared<Matrix>(L0Size(*db), options.clock);
+  }
+  LogSettings(options.logger, *db, found.source);
+  if (!read_only && found.db_dir) {
+    s = OpenTiers(options, *found.db_dir, families, db.get());
+  }
+  if (s.ok()) {
+    options.shale_db = std::move(db);
+  }
+  return s;
+}
+
+void OnOpened(const ImmutableDBOptions& options) {
+  if (options.shale_db && options.shale_db->tiers) {
+    options.shale_db->tiers->CollectOrphans();
+  }
+}
+
+void OnTick(const ImmutableDBOptions& options) {
+  if (options.shale_db && options.shale_db->tiers) {
+    options.shale_db->tiers->TrimFreeList();
+  }
+}
+
+void OnClose(const ImmutableDBOptions& options) {
+  const Instance* db = options.shale_db.get();
+  if (db == nullptr) {
+    return;
+  }
+  std::string counts;
+  for (const auto& [name, number] : db->Stats()) {
+    counts += number == 0 ? "" : " " + name + "=" + std::to_string(number);
+  }
+  Info(options.logger, "Shale stats at close:%s", counts.c_str());
+  if (db->matrix != nullptr) {
+    db->matrix->Close();
+  }
+  if (db->tiers != nullptr) {
+    db->tiers->Close();
+  }
+}
+
+Status CheckDestroy(const ImmutableDBOptions& options,
+                    const std::string& dbname) {
+  std::optional<std::string> dir;
+  Status s = ResolveDirectory(options.fs.get(), dbname, &dir);
+  if (s.ok() && dir) {
+    s = ShaleFile().Read(*dir);
+  }
+  return s.IsPathNotFound() ? Status::OK() : s;
+}
+
+Status Destroy(const ImmutableDBOptions& options, const std::string& dbname) {
+  std::optional<std::string> dir;
+  const IOStatus s = ResolveDirectory(options.fs.get(), dbname, &dir);
+  return s.ok() && dir ? Tiers::Destroy(*dir) : s;
+}
+
+bool GetStats(const ImmutableDBOptions& options, const Slice& property,
+              InstrumentedMutex* db_mutex,
+              std::map<std::string, std::string>* value) {
+  if (options.shale_db == nullptr || property != kStatsProperty) {
+    return false;
+  }
+  const InstrumentedMutexLock lock(db_mutex);
+  for (const auto& [name, number] : options.shale_db->Stats()) {
+    (*value)[name] = std::to_string(number);
+  }
+  return true;
+}
+
+bool GetStats(const ImmutableDBOptions& options, const Slice& property,
+              InstrumentedMutex* db_mutex, std::string* value) {
+  std::map<std::string, std::string> stats;
+  const bool known = GetStats(options, property, db_mutex, &stats);
+  for (const auto& [name, number] : stats) {
+    value->append(name).append(": ").append(number).append("\n");
+  }
+  return known;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

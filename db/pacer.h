@@ -1,0 +1,33 @@
+// Applies a write rate through stock's write controller, so that no_slowdown,
+// the stall statistics and listeners work as they do for any delay.
+// REQUIRES: the DB mutex.
+
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "db/write_controller.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+class Pacer {
+ public:
+  // Without `parallel`, stock runs one compaction at a time. `rate` is in bytes
+  // a second, and `now` in microseconds of the monotonic clock.
+  void Apply(WriteController* controller, bool parallel,
+             std::optional<uint64_t> rate, uint64_t now);
+
+  // Must be called while the controller lives.
+  void Release();
+
+  // 0 for no limit.
+  uint64_t rate() const { return rate_; }
+
+ private:
+  std::unique_ptr<WriteControllerToken> pressure_;
+  std::unique_ptr<WriteControllerToken> delay_;
+  uint64_t rate_ = 0;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

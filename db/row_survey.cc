@@ -1,0 +1,81 @@
+#include "shale/db/row_survey.h"
+
+#include "shale/table/row_format.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+// Beside its key and value: in a write batch, and in a cell with its index.
+constexpr uint64_t kBatchOverhead = 8;
+constexpr uint64_t kCellOverhead =
+    4 + sizeof(RowEntry) + sizeof(FilterBlock) / kKeysPerFilterBlock;
+
+void Halve(std::vector<Sample>* samples) {
+  for (size_t i = 0; i < samples->size() / 2; ++i) {
+    Sample pair = std::move((*samples)[2 * i]);
+    pair.bytes += (*samples)[2 * i + 1].bytes;
+    (*samples)[i] = std::move(pair);
+  }
+  samples->resize(samples->size() / 2);
+}
+
+}  // namespace
+
+RowSurvey SurveyRow(const KeyOrder& order, InternalIterator* entries,
+                    size_t samples) {
+  RowSurvey row;
+  uint64_t stride = 1;
+  std::string previous;
+  for (entries->SeekToFirst(); entries->Valid(); entries->Next()) {
+    const Slice internal_key = entries->key();
+    const Slice key = order.Bare(internal_key);
+    const uint64_t size = internal_key.size() + entries->value().size();
+    row.written_bytes += size + kBatchOverhead;
+    // A flush drops most old versions, so a hot key is no heavy one.
+    const bool repeated = row.cell_entries > 0 && key == previous;
+    if (repeated && ExtractValueType(internal_key) != kTypeMerge) {
+      continue;
+    }
+    previous.assign(key.data(), key.size());
+    if (row.samples.empty() ||
+        (!repeated && row.samples.back().bytes >= stride)) {
+      if (row.samples.size() == 2 * samples) {
+        Halve(&row.samples);
+        stride = row.cell_bytes / samples;
+      }
+      row.samples.push_back({previous, 0});
+    }
+    row.samples.back().bytes += size + kCellOverhead;
+    row.cell_bytes += size + kCellOverhead;
+    ++row.cell_entries;
+  }
+  return row;
+}
+
+std::vector<TombstoneList> ClipTombstones(
+    const Columns& columns,
+    const std::vector<std::unique_ptr<FragmentedRangeTombstoneIterator>>& all) {
+  const size_t timestamp_size = columns.comparator()->timestamp_size();
+  std::vector<TombstoneList> lists(columns.size());
+  const auto clip = [&](const RangeTombstone& tombstone) {
+    const Slice end =
+        StripTimestampFromUserKey(tombstone.end_key_, timestamp_size);
+    std::string start = tombstone.start_key_.ToString();
+    size_t column =
+        columns.Find(StripTimestampFromUserKey(start, timestamp_size));
+    for (; column + 1 < columns.size() &&
+           columns.Less(columns.starts()[column], end);
+         ++column) {
+      std::string cut = columns.starts()[column] + tombstone.ts_.ToString();
+      lists[column].Add(start, cut, tombstone.seq_);
+      start = std::move(cut);
+    }
+    lists[column].Add(start, tombstone.end_key_, tombstone.seq_);
+  };
+  for (const auto& fragments : all) {
+    ForEachTombstone(fragments.get(), clip);
+  }
+  return lists;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

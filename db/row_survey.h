@@ -1,0 +1,31 @@
+// What a flush learns of its memtables before it cuts them into cells.
+
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "shale/db/tombstones.h"
+#include "shale/nvm_l0/columns.h"
+#include "shale/table/key_order.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+struct RowSurvey {
+  std::vector<Sample> samples;  // Of the cells' bytes, evenly and in key order.
+  uint64_t cell_bytes = 0;      // Their sum.
+  uint64_t cell_entries = 0;
+  uint64_t written_bytes = 0;  // Overwritten entries included.
+};
+
+// Reads every key, and takes between `samples` and twice as many of them.
+RowSurvey SurveyRow(const KeyOrder& order, InternalIterator* entries,
+                    size_t samples);
+
+// Each column's part of the tombstones. A cell's range is that of its contents,
+// so they are cut for real, and not just by the file's bounds.
+std::vector<TombstoneList> ClipTombstones(
+    const Columns& columns,
+    const std::vector<std::unique_ptr<FragmentedRangeTombstoneIterator>>& all);
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,386 @@
+#include "shale/db/row_writer.h"
+
+#include <cinttypes>
+
+#include "db/blob/blob_file_addition.h"
+#include "db/column_family.h"
+#include "db/version_set.h"
+#include "file/file_util.h"
+#include "file/filename.h"
+#include "file/sst_file_manager_impl.h"
+#include "shale/db/epochs.h"
+#include "shale/db/family.h"
+#include "shale/db/instance.h"
+#include "shale/db/l0_index.h"
+#include "shale/db/row_survey.h"
+#include "shale/env/requests.h"
+#include "shale/table/cell_builder.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+// A cell's properties, footer and block headers.
+constexpr uint64_t kCellFixedBytes = 1200;
+
+// The rest of `row` up to `end`, or all of it for null. It only goes forward,
+// and leaves `row` at the first entry of the next column.
+class ColumnEntries : public InternalIterator {
+ public:
+  ColumnEntries(const KeyOrder& order, InternalIterator* row,
+                const std::string* end)
+      : order_(order), row_(row), end_(end) {
+    Check();
+  }
+
+  bool Valid() const override { return valid_; }
+  void SeekToFirst() override {}
+  void Seek(const Slice& target) override {
+    while (valid_ && order_.icmp().Compare(key(), target) < 0) {
+      Next();
+    }
+  }
+  void Next() override {
+    row_->Next();
+    Check();
+  }
+  void SeekToLast() override { Refuse(); }
+  void SeekForPrev(const Slice&) override { Refuse(); }
+  void Prev() override { Refuse(); }
+
+  Slice key() const override { return key_; }
+  Slice value() const override { return row_->value(); }
+  Status status() const override {
+    return refused_ ? Status::NotSupported("a flush cannot go backward")
+                    : row_->status();
+  }
+  void SetPinnedItersMgr(PinnedIteratorsManager* manager) override {
+    row_->SetPinnedItersMgr(manager);
+  }
+  bool IsKeyPinned() const override { return row_->IsKeyPinned(); }
+  bool IsValuePinned() const override { return row_->IsValuePinned(); }
+
+ private:
+  void Check() {
+    valid_ = row_->Valid();
+    if (valid_) {
+      key_ = row_->key();
+      valid_ =
+          end_ == nullptr || order_.CompareBare(order_.Bare(key_), *end_) < 0;
+    }
+  }
+  void Refuse() {
+    valid_ = false;
+    refused_ = true;
+  }
+
+  const KeyOrder& order_;
+  InternalIterator* const row_;
+  const std::string* const end_;
+  Slice key_;
+  bool valid_ = false;
+  bool refused_ = false;
+};
+
+// What the survey says of one column.
+struct Forecast {
+  uint64_t bytes = 0;
+  std::vector<const std::string*> keys;
+};
+
+std::vector<Forecast> ForecastCells(const Columns& columns,
+                                    const RowSurvey& row) {
+  std::vector<Forecast> cells(columns.size());
+  size_t column = 0;
+  for (const Sample& sample : row.samples) {
+    while (column + 1 < columns.size() &&
+           !columns.Less(sample.key, columns.starts()[column])) {
+      ++column;
+    }
+    cells[column].bytes += sample.bytes;
+    cells[column].keys.push_back(&sample.key);
+  }
+  return cells;
+}
+
+// The user's own factory writes cells that cannot be read in place, so that
+// they get the user's filters.
+std::shared_ptr<TableFactory> FactoryFor(const TableBuilderOptions& row,
+                                         CellOptions cell) {
+  const Instance& db = *row.ioptions.shale_db;
+  const auto& users = row.moptions.table_factory;
+  const auto* table = users->GetOptions<BlockBasedTableOptions>();
+  const bool strips_timestamps =
+      row.ioptions.user_comparator->timestamp_size() > 0 &&
+      !row.ioptions.persist_user_defined_timestamps;
+  if (table == nullptr || strips_timestamps || !db.reads_in_place) {
+    return users;
+  }
+  cell.format_version = table->format_version;
+  cell.row_index = db.settings.ablate.count("row_index") == 0;
+  return NewCellFactory(users, cell);
+}
+
+TableBuilderOptions BuilderOptionsFor(const TableBuilderOptions& row,
+                                      const MutableCFOptions& options,
+                                      uint64_t file_number) {
+  static const CompressionOptions kUncompressed;
+  return {row.ioptions,
+          options,
+          row.read_options,
+          row.write_options,
+          row.internal_comparator,
+          row.internal_tbl_prop_coll_factories,
+          kNoCompression,
+          kUncompressed,
+          row.column_family_id,
+          row.column_family_name,
+          row.level_at_creation,
+          row.newest_key_time,
+          row.is_bottommost,
+          row.reason,
+          row.oldest_key_time,
+          row.file_creation_time,
+          row.db_id,
+          row.db_session_id,
+          row.target_file_size,
+          file_number,
+          row.last_level_inclusive_max_seqno_threshold};
+}
+
+// A cell is read from its pages right after it is written, and its builder has
+// a buffer of its own.
+FileOptions FileOptionsFor(FileOptions row) {
+  row.use_direct_writes = false;
+  row.use_mmap_writes = false;
+  row.writable_file_max_buffer_size =
+      std::min<size_t>(row.writable_file_max_buffer_size, 64 << 10);
+  return row;
+}
+
+void Accumulate(uint64_t* sum, uint64_t part) {
+  if (sum != nullptr) {
+    *sum += part;
+  }
+}
+
+}  // namespace
+
+uint64_t ReserveEpochs(ColumnFamilyData* cfd) {
+  if (cfd->ioptions()->shale_family == nullptr) {
+    return cfd->NewEpochNumber();
+  }
+  const uint64_t first = NextRowEpoch(cfd->GetNextEpochNumber());
+  cfd->SetNextEpochNumber(first + kEpochsPerRow);
+  return first;
+}
+
+Status RowWriter::BuildTable(
+    const std::string& dbname, VersionSet* versions,
+    const ImmutableDBOptions& db_options, const TableBuilderOptions& tboptions,
+    const FileOptions& file_options, TableCache* table_cache,
+    InternalIterator* iter,
+    std::vector<std::unique_ptr<FragmentedRangeTombstoneIterator>>
+        range_del_iters,
+    FileMetaData* meta, std::vector<BlobFileAddition>* blob_file_additions,
+    const std::vector<SequenceNumber>& snapshots,
+    SequenceNumber earliest_snapshot,
+    SequenceNumber earliest_write_conflict_snapshot,
+    SequenceNumber job_snapshot, SnapshotChecker* snapshot_checker,
+    bool paranoid_file_checks, InternalStats* internal_stats,
+    IOStatus* io_status, const std::shared_ptr<IOTracer>& io_tracer,
+    BlobFileCreationReason blob_creation_reason,
+    UnownedPtr<const SeqnoToTimeMapping> seqno_to_time_mapping,
+    EventLogger* event_logger, int job_id, TableProperties* table_properties,
+    Env::WriteLifeTimeHint write_hint, const std::string* full_history_ts_low,
+    BlobFileCompletionCallback* blob_callback, Version* version,
+    uint64_t* num_input_entries, uint64_t* memtable_payload_bytes,
+    uint64_t* memtable_garbage_bytes) {
+  const auto build = [&](const TableBuilderOptions& options,
+                         const FileOptions& file, InternalIterator* entries,
+                         Tombstones tombstones, EventLogger* events,
+                         Table* table) {
+    return ROCKSDB_NAMESPACE::BuildTable(
+        dbname, versions, db_options, options, file, table_cache, entries,
+        std::move(tombstones), &table->meta, &table->blob_files, snapshots,
+        earliest_snapshot, earliest_write_conflict_snapshot, job_snapshot,
+        snapshot_checker, paranoid_file_checks, internal_stats, io_status,
+        io_tracer, blob_creation_reason, seqno_to_time_mapping, events, job_id,
+        &table->properties, write_hint, full_history_ts_low, blob_callback,
+        version, &table->input_entries, &table->payload_bytes,
+        &table->garbage_bytes);
+  };
+  Table whole;
+  whole.meta = *meta;
+  Status s;
+  if (tboptions.ioptions.shale_family == nullptr) {
+    s = build(tboptions, file_options, iter, std::move(range_del_iters),
+              event_logger, &whole);
+  } else {
+    // Without an event logger: a row gets one LOG line, not one for each cell.
+    const FileOptions cell_file = FileOptionsFor(file_options);
+    s = WriteCells(
+        tboptions, versions, *version->storage_info(), iter, range_del_iters,
+        [&](const TableBuilderOptions& options, InternalIterator* entries,
+            Tombstones tombstones, Table* cell) {
+          return build(options, cell_file, entries, std::move(tombstones),
+                       nullptr, cell);
+        },
+        &whole);
+    s = Commit(s, tboptions, db_options, table_cache, job_id);
+  }
+  *meta = std::move(whole.meta);
+  *blob_file_additions = std::move(whole.blob_files);
+  if (table_properties != nullptr) {
+    *table_properties = std::move(whole.properties);
+  }
+  Accumulate(num_input_entries, whole.input_entries);
+  Accumulate(memtable_payload_bytes, whole.payload_bytes);
+  Accumulate(memtable_garbage_bytes, whole.garbage_bytes);
+  return s;
+}
+
+Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
+                             VersionSet* versions,
+                             const VersionStorageInfo& version,
+                             InternalIterator* entries,
+                             const Tombstones& tombstones,
+                             const BuildCell& build, Table* row) {
+  Family& family = *row_options.ioptions.shale_family;
+  const KeyOrder& order = family.order();
+  const size_t fair = family.budget(row_options.moptions).FairColumns();
+  const RowSurvey survey =
+      SurveyRow(order, entries, 2 * kSamplesPerColumn * fair);
+  if (!entries->status().ok()) {
+    return entries->status();
+  }
+  const auto columns =
+      family.PlanRow(survey.samples, version, row_options.moptions);
+  const std::vector<Forecast> forecasts = ForecastCells(*columns, survey);
+  std::vector<TombstoneList> clipped = ClipTombstones(*columns, tombstones);
+  for (const auto& fragments : tombstones) {
+    row->input_entries += fragments->num_unfragmented_tombstones();
+  }
+  Matrix::RowTicket ticket(&family.matrix(), survey.written_bytes,
+                           survey.cell_bytes);
+
+  const FileMetaData blank = row->meta;
+  MutableCFOptions options = row_options.moptions;
+  uint64_t row_bytes = 0;
+  bool first = true;
+  entries->SeekToFirst();
+  for (size_t column = 0; column < columns->size(); ++column) {
+    const bool last = column + 1 == columns->size();
+    ColumnEntries part(order, entries,
+                       last ? nullptr : &columns->starts()[column]);
+    const size_t num_tombstones = clipped[column].size();
+    if (!part.Valid() && num_tombstones == 0) {
+      continue;
+    }
+    Tombstones cell_tombstones;
+    if (num_tombstones > 0) {
+      cell_tombstones.push_back(
+          std::make_unique<FragmentedRangeTombstoneIterator>(
+              std::shared_ptr(
+                  std::move(clipped[column]).Fragment(order.icmp())),
+              order.icmp(), kMaxSequenceNumber));
+    }
+
+    const Forecast& forecast = forecasts[column];
+    CellOptions format;
+    format.expected_entries = survey.cell_entries / fair;
+    if (version.shale_l0 != nullptr && part.Valid()) {
+      // A first key often lies just before the older cells of its column.
+      format.predecessor = version.shale_l0->NewestTable(
+          forecast.keys.empty() ? order.Bare(part.key())
+                                : *forecast.keys[forecast.keys.size() / 2]);
+    }
+    options.table_factory = FactoryFor(row_options, format);
+
+    Table cell;
+    cell.meta = blank;
+    cell.meta.epoch_number += cells_.size();
+    const uint64_t number = std::exchange(first, false)
+                                ? blank.fd.GetNumber()
+                                : versions->NewFileNumber();
+    cell.meta.fd = FileDescriptor(number, 0, 0);
+    const CellRequest request(row_options.ioptions.shale_db->tiers.get(),
+                              MakeTableFileName(number),
+                              forecast.bytes + kCellFixedBytes);
+    Status s = build(BuilderOptionsFor(row_options, options, number), &part,
+                     std::move(cell_tombstones), &cell);
+    if (!s.ok()) {
+      return s;
+    }
+    // Stock checks the count against the memtables, which know no cut pieces.
+    row->input_entries += cell.input_entries - num_tombstones;
+    row_bytes += cell.meta.fd.GetFileSize();
+    AddCell(std::move(cell), row);
+  }
+  ticket.Settle(row_bytes);
+  return entries->status();
+}
+
+void RowWriter::AddCell(Table cell, Table* row) {
+  row->payload_bytes += cell.payload_bytes;
+  row->garbage_bytes += cell.garbage_bytes;
+  if (cell.meta.fd.GetFileSize() == 0) {
+    return;
+  }
+  if (cells_.empty()) {
+    row->meta = cell.meta;
+    row->properties = std::move(cell.properties);
+  } else {
+    row->properties.Add(cell.properties);
+  }
+  row->blob_files.insert(row->blob_files.end(), cell.blob_files.begin(),
+                         cell.blob_files.end());
+  cells_.push_back(std::move(cell.meta));
+}
+
+Status RowWriter::Commit(Status s, const TableBuilderOptions& row_options,
+                         const ImmutableDBOptions& db_options,
+                         TableCache* table_cache, int job_id) {
+  if (s.ok() && db_options.shale_db->tiers != nullptr) {
+    s = db_options.shale_db->tiers->SyncCells();
+  }
+  auto* manager =
+      static_cast<SstFileManagerImpl*>(db_options.sst_file_manager.get());
+  const std::string& dir = row_options.ioptions.cf_paths[0].path;
+  uint64_t bytes = 0;
+  for (const FileMetaData& cell : cells_) {
+    const std::string path = MakeTableFileName(dir, cell.fd.GetNumber());
+    bytes += cell.fd.GetFileSize();
+    if (!s.ok()) {
+      TableCache::Evict(table_cache->get_cache().get(), cell.fd.GetNumber());
+      db_options.fs->DeleteFile(path, IOOptions(), nullptr)
+          .PermitUncheckedError();
+    } else if (manager != nullptr &&
+               row_options.reason == TableFileCreationReason::kFlush) {
+      // Open registers the files of recovery by itself.
+      manager->OnAddFile(path, cell.fd.GetFileSize()).PermitUncheckedError();
+    }
+  }
+  if (!s.ok()) {
+    cells_.clear();
+  } else if (!cells_.empty()) {
+    Info(db_options.info_log,
+         "[%s] [JOB %d] Shale row: %zu cells from #%" PRIu64 " to #%" PRIu64
+         ", %" PRIu64 " bytes",
+         cfd_->GetName().c_str(), job_id, cells_.size(),
+         cells_.front().fd.GetNumber(), cells_.back().fd.GetNumber(), bytes);
+  }
+  return s;
+}
+
+void RowWriter::AddOtherCells(VersionEdit* edit, FileMetaData* meta) const {
+  FileDescriptor& row = meta->fd;
+  for (size_t i = 1; i < cells_.size(); ++i) {
+    const FileDescriptor& cell = cells_[i].fd;
+    edit->AddFile(0, cells_[i]);
+    row.file_size += cell.file_size;
+    row.smallest_seqno = std::min(row.smallest_seqno, cell.smallest_seqno);
+    row.largest_seqno = std::max(row.largest_seqno, cell.largest_seqno);
+  }
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,66 @@
+// How iterators read one Version's L0: as a few layers, newest first.
+//
+// Stock's merging iterator takes a child's range tombstones to hide all that
+// later children have in their range, and checks sequence numbers only within
+// the child. Any division of L0 by age keeps that true. Usually all of L0 is
+// one layer. One ends after a row with tombstones, so that a scan can jump over
+// what they hide, and wherever cells meet files that are not cells.
+
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "db/range_tombstone_fragmenter.h"
+#include "shale/db/l0_index.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+// The cells at the positions from `begin` up to `end`, read by hints.
+class CellLayer {
+ public:
+  struct Column {
+    Status status;
+    std::optional<RowStack> stack;  // Nothing if the layer has no cell here.
+    bool overhangs = false;         // Some cell has keys outside the segment.
+  };
+
+  CellLayer(const L0Index& index, uint32_t begin, uint32_t end);
+
+  const L0Index& index() const { return index_; }
+  const Column& column(size_t segment) const;
+
+  // Null if there are none.
+  FragmentedRangeTombstoneList* tombstones() const { return tombstones_.get(); }
+
+ private:
+  struct LazyColumn : Column {
+    std::once_flag once;
+  };
+
+  void Open(size_t segment, Column* column) const;
+
+  const L0Index& index_;
+  const uint32_t begin_;
+  const uint32_t end_;
+  std::unique_ptr<FragmentedRangeTombstoneList> tombstones_;
+  mutable std::vector<LazyColumn> columns_;
+};
+
+// Files that do not overlap, in key order, for one of stock's level iterators.
+struct SortedRun {
+  std::vector<FdWithKeyRange> files;
+  LevelFilesBrief brief;
+};
+
+struct ScanPlan {
+  std::deque<std::variant<SortedRun, CellLayer>> layers;
+};
+
+std::unique_ptr<ScanPlan> PlanScans(const L0Index& index, bool cells_as_tables);
+
+}  // namespace ROCKSDB_NAMESPACE::shale

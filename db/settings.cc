@@ -1,0 +1,206 @@
+#include "shale/db/settings.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <sstream>
+
+#include "shale/nvm_l0/posix.h"
+#include "util/string_util.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+constexpr char kBlank[] = " \t\r\n";
+
+std::string Trim(const std::string& text) {
+  const size_t first = text.find_first_not_of(kBlank);
+  return first == std::string::npos
+             ? ""
+             : text.substr(first, text.find_last_not_of(kBlank) - first + 1);
+}
+
+std::string Lower(std::string text) {
+  std::transform(text.begin(), text.end(), text.begin(),
+                 [](unsigned char c) { return std::tolower(c); });
+  return text;
+}
+
+Status Bad(const std::string& key, const std::string& value,
+           const std::string& advice) {
+  return Status::InvalidArgument(key + "=" + value + " " + advice);
+}
+
+Status Assign(const std::string& key, const std::string& value,
+              std::optional<uint64_t>* size) {
+  *size = ParseSize(value);
+  return *size ? Status::OK()
+               : Bad(key, value,
+                     "is not a size; write a number with an optional unit, "
+                     "such as 512M or 8G");
+}
+
+Status Assign(const std::string& key, const std::string& value,
+              std::optional<bool>* flag) {
+  const std::string word = Lower(value);
+  if (word != "true" && word != "1" && word != "false" && word != "0") {
+    return Bad(key, value, "is not a boolean; write true or false");
+  }
+  *flag = word == "true" || word == "1";
+  return Status::OK();
+}
+
+Status AssignPath(const std::string& key, const std::string& value,
+                  std::string* path) {
+  if (value.empty()) {
+    return Bad(key, value, "has no path; give one, or leave the key out");
+  }
+  *path = Canonical(value);
+  return path->find(';') == std::string::npos
+             ? Status::OK()
+             : Bad(key, *path, "has a ';' in it; use another path");
+}
+
+Status Assign(const std::string& key, const std::string& value,
+              std::set<std::string>* parts) {
+  parts->clear();
+  for (const std::string& word : StringSplit(value, ',')) {
+    const std::string part = Trim(word);
+    if (part != "hints" && part != "filters" && part != "row_index") {
+      return Bad(key, value, "must list only hints, filters or row_index");
+    }
+    parts->insert(part);
+  }
+  return Status::OK();
+}
+
+Status Assign(const std::string& key, const std::string& value, Settings* to) {
+  if (key == "ablate") {
+    return Assign(key, value, &to->ablate);
+  }
+  if (key == "l0_size") {
+    return Assign(key, value, &to->l0_size);
+  }
+  if (key == "nvm_dir") {
+    return AssignPath(key, value, &to->nvm_dir);
+  }
+  if (key == "nvm_dir_limit") {
+    return Assign(key, value, &to->nvm_dir_limit);
+  }
+  if (key == "nvm_allow_volatile") {
+    return Assign(key, value, &to->nvm_allow_volatile);
+  }
+  if (key == "nvm_wal") {
+    return Assign(key, value, &to->nvm_wal);
+  }
+  if (key == "only_under") {
+    return AssignPath(key, value, &to->only_under);
+  }
+  return Status::InvalidArgument(
+      "unknown key '" + key +
+      "'; the keys are l0_size, nvm_dir, nvm_dir_limit, nvm_allow_volatile, "
+      "nvm_wal, only_under and ablate");
+}
+
+std::string SizeToString(uint64_t size) {
+  const char* unit = "";
+  for (const char* larger : {"K", "M", "G", "T"}) {
+    if (size == 0 || size % 1024 != 0) {
+      break;
+    }
+    size /= 1024;
+    unit = larger;
+  }
+  return std::to_string(size) + unit;
+}
+
+}  // namespace
+
+std::optional<uint64_t> ParseSize(const std::string& text) {
+  const std::string lower = Lower(Trim(text));
+  if (lower.empty() ||
+      std::isdigit(static_cast<unsigned char>(lower[0])) == 0) {
+    return std::nullopt;
+  }
+  double number = 0;
+  const char* const end = lower.data() + lower.size();
+  const auto [rest, error] =
+      std::from_chars(lower.data(), end, number, std::chars_format::fixed);
+  std::string unit = Trim(std::string(rest, end));
+  const size_t power =
+      unit.empty() ? std::string::npos : std::string("kmgt").find(unit[0]);
+  if (power != std::string::npos) {
+    number = std::ldexp(number, 10 * static_cast<int>(power + 1));
+    unit.erase(0, unit.substr(1) == "ib" ? 2 : 1);
+  } else if (number != std::floor(number)) {
+    return std::nullopt;
+  }
+  // The cap leaves room for the multiples of a budget that size the levels.
+  if (error != std::errc() || (!unit.empty() && unit != "b") ||
+      number > 0x1p56) {
+    return std::nullopt;
+  }
+  return static_cast<uint64_t>(number);
+}
+
+Status Settings::Parse(const std::string& text, Settings* settings) {
+  *settings = Settings();
+  std::istringstream items(text);
+  for (std::string item; std::getline(items, item, ';');) {
+    const size_t equals = item.find('=');
+    if (equals == std::string::npos && !Trim(item).empty()) {
+      return Status::InvalidArgument(
+          "'" + Trim(item) + "' has no value; write key=value;key=value");
+    }
+    if (equals != std::string::npos) {
+      Status s = Assign(Trim(item.substr(0, equals)),
+                        Trim(item.substr(equals + 1)), settings);
+      if (!s.ok()) {
+        return s;
+      }
+    }
+  }
+  const uint64_t l0_size = settings->l0_size.value_or(kMinL0Size);
+  return l0_size >= kMinL0Size
+             ? Status::OK()
+             : Bad("l0_size", SizeToString(l0_size),
+                   "is too small; give 4M or more, or leave the key out");
+}
+
+std::string Settings::ToString() const {
+  std::string text;
+  const auto add = [&](const char* key, const std::string& value) {
+    text += (text.empty() ? "" : ";") + (key + ("=" + value));
+  };
+  if (l0_size) {
+    add("l0_size", SizeToString(*l0_size));
+  }
+  if (!nvm_dir.empty()) {
+    add("nvm_dir", nvm_dir);
+  }
+  if (nvm_dir_limit) {
+    add("nvm_dir_limit", SizeToString(*nvm_dir_limit));
+  }
+  if (nvm_allow_volatile) {
+    add("nvm_allow_volatile", *nvm_allow_volatile ? "true" : "false");
+  }
+  if (nvm_wal) {
+    add("nvm_wal", *nvm_wal ? "true" : "false");
+  }
+  std::string parts;
+  for (const std::string& part : ablate) {
+    parts += (parts.empty() ? "" : ",") + part;
+  }
+  if (!parts.empty()) {
+    add("ablate", parts);
+  }
+  return text;
+}
+
+bool Settings::Covers(const std::string& db_dir) const {
+  return only_under.empty() || only_under == "/" ||
+         StartsWith(Canonical(db_dir) + "/", only_under + "/");
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,42 @@
+// The settings string. docs/settings.md describes each key.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "rocksdb/status.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+constexpr uint64_t kMinL0Size = 4 << 20;
+
+struct Settings {
+  // An error names the key, the cause and the cure. Paths become absolute.
+  static Status Parse(const std::string& text, Settings* settings);
+
+  // What Parse turns into these settings again, less only_under.
+  std::string ToString() const;
+
+  bool matrix() const { return l0_size || !nvm_dir.empty(); }
+
+  // Whether only_under lets the settings apply to a DB in `db_dir`.
+  bool Covers(const std::string& db_dir) const;
+
+  std::optional<uint64_t> l0_size;
+  std::string nvm_dir;
+  std::optional<uint64_t> nvm_dir_limit;
+  std::optional<bool> nvm_allow_volatile;
+  std::optional<bool> nvm_wal;
+  std::string only_under;
+
+  // Parts of the read path to turn off, to measure what they give.
+  std::set<std::string> ablate;
+};
+
+// "512M", "1.5 GiB" or "8g"; every unit is a power of 1024.
+std::optional<uint64_t> ParseSize(const std::string& text);
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,85 @@
+#include "shale/env/ownership.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <ctime>
+
+#include "rocksdb/env.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+// The inode number alone would not do, since a new directory often gets that of
+// a removed one. The device number may change at a reboot.
+IOStatus Identify(const std::string& dir, std::string* identity) {
+  struct statx info {};
+  if (statx(AT_FDCWD, dir.c_str(), 0, STATX_INO | STATX_BTIME, &info) != 0) {
+    return ErrnoStatus("examining", dir);
+  }
+  *identity = std::to_string(info.stx_ino);
+  if ((info.stx_mask & STATX_BTIME) != 0) {
+    *identity += "@" + std::to_string(info.stx_btime.tv_sec) + "." +
+                 std::to_string(info.stx_btime.tv_nsec);
+  }
+  return IOStatus::OK();
+}
+
+// A snapshot of a whole file system keeps identities. It shows by its original
+// still being in place.
+bool IsSnapshotOf(const Owner& self, const Owner& recorded) {
+  struct stat mine {};
+  struct stat theirs {};
+  std::string identity;
+  return stat(self.db_path.c_str(), &mine) == 0 &&
+         stat(recorded.db_path.c_str(), &theirs) == 0 &&
+         mine.st_dev != theirs.st_dev &&
+         Identify(recorded.db_path, &identity).ok() &&
+         identity == recorded.identity;
+}
+
+}  // namespace
+
+IOStatus DescribeOwner(const std::string& db_dir, uint64_t generation,
+                       Owner* owner) {
+  Env::Default()->GetHostNameString(&owner->host).PermitUncheckedError();
+  owner->db_path = db_dir;
+  owner->generation = generation;
+  owner->last_open = static_cast<uint64_t>(std::time(nullptr));
+  return Identify(db_dir, &owner->identity);
+}
+
+Standing StandingOf(const Owner& self, const Owner& recorded) {
+  if (self.generation < recorded.generation) {
+    return Standing::kBehind;
+  }
+  return self.identity == recorded.identity && !IsSnapshotOf(self, recorded)
+             ? Standing::kOwner
+             : Standing::kCopy;
+}
+
+IOStatus CheckUsable(Standing standing, const std::string& place,
+                     const Owner& self, const Owner& recorded,
+                     const std::vector<TierLink>& links) {
+  if (links.empty()) {
+    return IOStatus::OK();
+  }
+  if (standing == Standing::kMissing) {
+    return IOStatus::IOError(
+        place + " is missing, and holds " + std::to_string(links.size()) +
+        " of this DB's files, such as " + links.front().path +
+        "; bring that tier back at the same place, or restore the DB from a "
+        "backup");
+  }
+  if (standing == Standing::kBehind) {
+    return IOStatus::InvalidArgument(
+        self.db_path + " is an outdated copy: it has generation " +
+        std::to_string(self.generation) + ", but its files in " + place +
+        " went on to generation " + std::to_string(recorded.generation) +
+        " with the DB at " + recorded.host + ":" + recorded.db_path +
+        "; use that DB, and copy a tiered DB with a checkpoint or a backup");
+  }
+  return IOStatus::OK();
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,197 @@
+#include "shale/env/routed.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "shale/env/requests.h"
+#include "shale/env/tier_link.h"
+#include "shale/env/tiers.h"
+#include "util/string_util.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+// Copies out of a mapping, as wrappers that decrypt in place need it to.
+class MappedFile : public FSRandomAccessFile {
+ public:
+  explicit MappedFile(Mapping mapping) : mapping_(std::move(mapping)) {}
+
+  IOStatus Read(uint64_t offset, size_t n, const IOOptions&, Slice* result,
+                char* scratch, IODebugContext*) const override {
+    const Slice& bytes = mapping_.bytes;
+    offset = std::min<uint64_t>(offset, bytes.size());
+    *result = Slice(bytes.data() + offset, std::min(n, bytes.size() - offset));
+    if (scratch != nullptr) {
+      std::memcpy(scratch, result->data(), result->size());
+      *result = Slice(scratch, result->size());
+    }
+    return IOStatus::OK();
+  }
+
+  IOStatus Prefetch(uint64_t, size_t, const IOOptions&,
+                    IODebugContext*) override {
+    return IOStatus::OK();
+  }
+
+ private:
+  const Mapping mapping_;
+};
+
+bool IsWalName(const std::string& path) {
+  const std::string name = BaseName(path);
+  const size_t digits = name.find_first_not_of("0123456789");
+  return digits > 0 && digits != std::string::npos &&
+         name.substr(digits) == ".log";
+}
+
+// The DB whose WAL `path` would be, if it wants that in persistent memory.
+std::shared_ptr<Tiers> WalOwner(const std::string& path) {
+  const std::string dir = DirName(path);
+  const auto tiers = IsWalName(path) ? Tiers::Find(dir) : nullptr;
+  return tiers != nullptr && tiers->TakesWalsIn(dir) ? tiers : nullptr;
+}
+
+// tmpfs may refuse direct IO, and DAX has no page cache to go around.
+bool MustReadBuffered(const std::string& path, const FileOptions& options) {
+  return options.use_direct_reads && TierTarget(path);
+}
+
+FileOptions Buffered(FileOptions options) {
+  options.use_direct_reads = false;
+  return options;
+}
+
+}  // namespace
+
+IOStatus ResolveDirectory(FileSystem* fs, const std::string& dir,
+                          std::optional<std::string>* resolved) {
+  PathRequest request;
+  IOStatus s = fs->FileExists(dir + "/SHALE", IOOptions(), nullptr);
+  resolved->reset();
+  if (request.path) {
+    *resolved = DirName(*request.path);
+  }
+  return request.path || s.IsNotFound() || s.IsPathNotFound() ? IOStatus::OK()
+                                                              : s;
+}
+
+namespace route {
+
+Result Create(const std::string& path, const FileOptions&,
+              std::unique_ptr<FSWritableFile>* file) {
+  const CellRequest* cell = CellRequest::Current();
+  if (cell != nullptr && cell->tiers != nullptr &&
+      cell->name == BaseName(path)) {
+    return cell->tiers->NewCell(path, cell->expected_size, file);
+  }
+  const auto tiers = WalOwner(path);
+  if (tiers == nullptr) {
+    return std::nullopt;
+  }
+  // Creating a file replaces one of the same name, as in a retried WAL switch.
+  const Result replaced = Delete(path);
+  IOStatus s = replaced ? *replaced : Unlink(path);
+  return s.ok() ? tiers->NewWal(path, file) : s;
+}
+
+Result Reuse(const std::string& path, const std::string& old_path,
+             const FileOptions& options,
+             std::unique_ptr<FSWritableFile>* file) {
+  if (WalOwner(path) == nullptr && !TierTarget(old_path)) {
+    return std::nullopt;
+  }
+  FileSystem& fs = *FileSystem::Default();
+  IOStatus s = fs.DeleteFile(old_path, IOOptions(), nullptr);
+  return s.ok() ? fs.NewWritableFile(path, options, file, nullptr) : s;
+}
+
+Result Open(const std::string& path, const FileOptions& options,
+            std::unique_ptr<FSRandomAccessFile>* file) {
+  MappingRequest* request = MappingRequest::Current();
+  if (request != nullptr && !request->answered) {
+    const auto tiers = Tiers::Find(DirName(path));
+    IOStatus s = tiers != nullptr ? tiers->Map(path, &request->mapping)
+                                  : MapForReading(path, &request->mapping);
+    if (s.ok()) {
+      request->answered = true;
+      *file = std::make_unique<MappedFile>(request->mapping);
+      return s;
+    }
+    // A file that cannot be mapped may still be read; if not, POSIX says why.
+  }
+  if (MustReadBuffered(path, options)) {
+    return FileSystem::Default()->NewRandomAccessFile(path, Buffered(options),
+                                                      file, nullptr);
+  }
+  return std::nullopt;
+}
+
+Result Open(const std::string& path, const FileOptions& options,
+            std::unique_ptr<FSSequentialFile>* file) {
+  if (MustReadBuffered(path, options)) {
+    return FileSystem::Default()->NewSequentialFile(path, Buffered(options),
+                                                    file, nullptr);
+  }
+  return std::nullopt;
+}
+
+Result Delete(const std::string& path) {
+  const auto tiers = Tiers::Find(DirName(path));
+  const auto target = tiers != nullptr ? TierTarget(path) : std::nullopt;
+  if (!target) {
+    return std::nullopt;
+  }
+  IOStatus s = Unlink(path);
+  if (s.ok()) {
+    tiers->Release(*target);
+  }
+  return s;
+}
+
+// A file that leaves its directory, for archive/ or lost/, leaves its tier.
+Result Rename(const std::string& from, const std::string& to) {
+  struct stat file {};
+  if (DirName(from) == DirName(to) || !TierTarget(from) ||
+      stat(from.c_str(), &file) != 0) {
+    return std::nullopt;
+  }
+  IOStatus s = CopyOutOfTier(from, to);
+  if (s.ok()) {
+    s = SyncDirectory(DirName(to));
+  }
+  return s.ok() ? FileSystem::Default()->DeleteFile(from, IOOptions(), nullptr)
+                : s;
+}
+
+// NotSupported would make a checkpoint copy its local files as well.
+Result Link(const std::string& from, const std::string& to) {
+  if (!TierTarget(from)) {
+    return std::nullopt;
+  }
+  struct stat existing {};
+  return lstat(to.c_str(), &existing) == 0
+             ? ErrnoStatus("linking to", to, EEXIST)
+             : CopyOutOfTier(from, to);
+}
+
+// Rate-limited deletion shrinks a file that has one link, step by step. That
+// would pull a mapped file from under its readers.
+Result CountLinks(const std::string& path, uint64_t* count) {
+  if (!TierTarget(path) && !IsMapped(path)) {
+    return std::nullopt;
+  }
+  *count = 2;
+  return IOStatus::OK();
+}
+
+Result Exists(const std::string& path) {
+  if (PathRequest* request = PathRequest::Current()) {
+    request->path = path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace route
+}  // namespace ROCKSDB_NAMESPACE::shale

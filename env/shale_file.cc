@@ -1,0 +1,62 @@
+#include "shale/env/shale_file.h"
+
+#include "shale/nvm_l0/namespace.h"
+#include "shale/nvm_l0/record.h"
+#include "util/string_util.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+constexpr uint64_t kFormatVersion = 1;
+
+}  // namespace
+
+IOStatus ShaleFile::Read(const std::string& db_dir) {
+  Record record;
+  IOStatus s = record.Read(Path(db_dir), kFormatVersion);
+  if (s.ok()) {
+    s = record.GetNumber("generation", &generation);
+  }
+  settings = record.Get("settings");
+  nvm_namespace = record.Get("nvm_namespace");
+  for (const std::string& dir : record.GetAll("link_dir")) {
+    link_dirs.insert(dir);
+  }
+  // The namespace is a directory that Shale empties and deletes.
+  if (s.ok() && !nvm_namespace.empty() &&
+      !NvmNamespace::Holds(nvm_namespace + "/OWNER")) {
+    s = IOStatus::Corruption(Path(db_dir), "has no valid nvm_namespace");
+  }
+  return s;
+}
+
+IOStatus ShaleFile::Write(const std::string& db_dir) const {
+  Record record;
+  record.Add("settings", settings);
+  record.Add("generation", std::to_string(generation));
+  if (!nvm_namespace.empty()) {
+    record.Add("nvm_namespace", nvm_namespace);
+  }
+  for (const std::string& dir : link_dirs) {
+    record.Add("link_dir", dir);
+  }
+  return record.Replace(Path(db_dir), kFormatVersion);
+}
+
+bool ShaleFile::AddLinkDir(const std::string& db_dir, const std::string& dir) {
+  const std::string path = Canonical(dir);
+  const bool below = StartsWith(path, db_dir + "/");
+  return path != db_dir &&
+         link_dirs.insert(below ? path.substr(db_dir.size() + 1) : path).second;
+}
+
+std::vector<std::string> ShaleFile::LinkDirs(const std::string& db_dir) const {
+  std::vector<std::string> dirs = {db_dir};
+  const std::string prefix = db_dir + "/";
+  for (const std::string& dir : link_dirs) {
+    dirs.push_back(StartsWith(dir, "/") ? dir : prefix + dir);
+  }
+  return dirs;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

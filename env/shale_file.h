@@ -1,0 +1,37 @@
+// The SHALE file in a DB directory. docs/formats.md describes it.
+
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "rocksdb/io_status.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+struct ShaleFile {
+  static std::string Path(const std::string& db_dir) {
+    return db_dir + "/SHALE";
+  }
+
+  // PathNotFound if the DB has none.
+  IOStatus Read(const std::string& db_dir);
+  IOStatus Write(const std::string& db_dir) const;
+
+  // Both take the canonical path of the DB directory. AddLinkDir returns
+  // whether `dir` is new.
+  bool AddLinkDir(const std::string& db_dir, const std::string& dir);
+  std::vector<std::string> LinkDirs(const std::string& db_dir) const;
+
+  std::string settings;
+  uint64_t generation = 0;
+  std::string nvm_namespace;  // Its path; empty if there is none.
+
+  // Where else links may be: wal_dir, db_paths and cf_paths. Those below the
+  // DB directory are relative to it, so that they move with it.
+  std::set<std::string> link_dirs;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,32 @@
+// A file in another tier is a symbolic link in the DB directory.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shale/nvm_l0/posix.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+// Where `path` points, if it is a link into any DB's namespace.
+std::optional<std::string> TierTarget(const std::string& path);
+
+struct TierLink {
+  std::string path;
+  std::string target;
+};
+
+// The tier links in `dirs`. A directory that does not exist has none.
+IOStatus FindTierLinks(const std::vector<std::string>& dirs,
+                       std::vector<TierLink>* links);
+
+// Puts a regular file with the bytes of `link` at `path`, which may be `link`
+// itself. The bytes are durable, and a crash leaves no part of a file there.
+IOStatus CopyOutOfTier(const std::string& link, const std::string& path);
+
+// Deletes what a crash in CopyOutOfTier left in `dir`.
+void RemoveUnfinishedCopies(const std::string& dir);
+
+}  // namespace ROCKSDB_NAMESPACE::shale

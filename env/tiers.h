@@ -1,0 +1,107 @@
+// One writable DB's hold on its tiers: its SHALE file, its namespace and the
+// container in it. Paths are those that the POSIX file system sees.
+//
+// All methods are thread-safe. The router finds a Tiers by directory from Open
+// to Close; files in other directories are never routed.
+
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "rocksdb/file_system.h"
+#include "shale/env/shale_file.h"
+#include "shale/env/tier_link.h"
+#include "shale/nvm_l0/container.h"
+#include "shale/nvm_l0/namespace.h"
+#include "shale/nvm_l0/nvm_file.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+struct TierOptions {
+  std::string settings;  // What SHALE is to record.
+  std::string db_dir;
+  std::vector<std::string> data_dirs;  // db_paths, cf_paths and wal_dir.
+  std::string nvm_dir;                 // Canonical; empty for none.
+  Container::Limits limits;
+  std::string nvm_wal_dir;  // WALs made here go to nvm_dir; empty for none.
+  uint64_t wal_size = 0;    // What a WAL is expected to reach.
+  std::shared_ptr<Logger> log;
+};
+
+class Tiers : public std::enable_shared_from_this<Tiers> {
+ public:
+  // Refuses a DB whose tier is missing, or that is an outdated copy. Writes
+  // nothing.
+  static IOStatus Check(const std::string& db_dir);
+
+  // REQUIRES: the DB's LOCK file is held. Files in a namespace that this DB
+  // does not own, or no longer wants, are copied into the DB directory.
+  static IOStatus Open(const TierOptions& options, std::shared_ptr<Tiers>* out);
+
+  // Removes SHALE, and the namespace if it is this DB's own.
+  static IOStatus Destroy(const std::string& db_dir);
+
+  // The bytes in the namespace of the DB at `db_dir`.
+  static uint64_t StoredNvmBytes(const std::string& db_dir);
+
+  // Null unless an open DB keeps files in `dir`.
+  static std::shared_ptr<Tiers> Find(const std::string& dir);
+
+  // Each returns nothing if the file belongs at `path` itself.
+  std::optional<IOStatus> NewCell(const std::string& path,
+                                  uint64_t expected_size,
+                                  std::unique_ptr<FSWritableFile>* file);
+  std::optional<IOStatus> NewWal(const std::string& path,
+                                 std::unique_ptr<FSWritableFile>* file);
+  bool TakesWalsIn(const std::string& dir) const {
+    return dir == options_.nvm_wal_dir;
+  }
+
+  IOStatus Map(const std::string& path, Mapping* mapping);
+
+  // Gives up the file that a removed link pointed to, if it is this DB's.
+  void Release(const std::string& target);
+
+  // Makes the names of new cells durable. The DB directory comes after this.
+  IOStatus SyncCells();
+
+  // Deletes files without a link. Nothing may be being created meanwhile.
+  void CollectOrphans();
+
+  void TrimFreeList();
+  void Close();
+
+  Container::Usage usage() const;
+  uint64_t spilled_files() const { return *spills_; }
+
+ private:
+  explicit Tiers(const TierOptions& options);
+
+  IOStatus Settle();
+  IOStatus Evacuate(const std::vector<TierLink>& links);
+  IOStatus ClaimNvm();
+  IOStatus AddDirectory(const std::string& dir);
+  void Register(const std::string& dir);
+  bool Owns(const std::string& target) const;
+  std::optional<IOStatus> Link(const std::string& path, const IOStatus& created,
+                               std::unique_ptr<NvmFile> nvm,
+                               std::unique_ptr<FSWritableFile>* file);
+
+  const TierOptions options_;
+  const std::string db_dir_;  // Canonical.
+  const std::shared_ptr<std::atomic<uint64_t>> spills_;
+  std::shared_ptr<Container> container_;  // Fixed after Open; may be null.
+
+  std::mutex mutex_;
+  ShaleFile file_;
+  std::unique_ptr<NvmNamespace> namespace_;
+  std::set<std::string> registered_;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

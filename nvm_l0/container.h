@@ -1,0 +1,116 @@
+// The matrix container: the space of one DB's cells and WALs in its namespace.
+//
+// A file is a Slot. The container holds a slot while the DB links to it, and
+// its writer and readers hold it too. When the last of them lets go of a
+// removed slot, a cell moves to the free list with its pages still mapped, and
+// anything else is deleted. Bytes are charged until a file is deleted, so the
+// budget covers live, pinned and free cells alike.
+//
+// All methods are thread-safe. mutex_ guards the tables and charges, and is
+// never held while a slot is released or the file system is called.
+
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "shale/nvm_l0/mapping.h"
+#include "shale/nvm_l0/open_watch.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+class Container : public std::enable_shared_from_this<Container> {
+ public:
+  struct Limits {
+    uint64_t cell_bytes = 0;    // For this DB's cells.
+    uint64_t device_bytes = 0;  // For all files of all DBs of the process.
+  };
+
+  struct Usage {
+    uint64_t cell_bytes = 0;  // Free ones included.
+    uint64_t free_bytes = 0;
+    uint64_t wal_bytes = 0;
+    uint64_t recycled_cells = 0;
+  };
+
+  // Only its writer changes a slot, until the file is closed.
+  struct Slot {
+    std::string name;
+    bool wal = false;
+    uint64_t size = 0;     // The file's length.
+    uint64_t charged = 0;  // Changed through Charge alone.
+    // Only a cell written since Open has one, and can be recycled.
+    std::unique_ptr<WritableMapping> mapping;
+    bool removed = false;
+    std::chrono::steady_clock::time_point freed;
+  };
+
+  // Takes on the files that `dir` has. New names start with `generation`.
+  static IOStatus Open(const std::string& dir, uint64_t generation,
+                       const Limits& limits, std::shared_ptr<Container>* out);
+
+  std::string PathOf(const std::string& name) const {
+    return dir_ + "/" + name;
+  }
+  const std::string& dir() const { return dir_; }
+  bool recycles() const { return watch_ != nullptr; }
+
+  // Each gives an open file under a name never used before, or NoSpace. A cell
+  // may come with a length and old bytes, but never with an old footer.
+  IOStatus NewCell(uint64_t expected_size, std::shared_ptr<Slot>* slot,
+                   Descriptor* fd);
+  IOStatus NewWal(uint64_t expected_size, std::shared_ptr<Slot>* slot,
+                  Descriptor* fd);
+
+  // Sets what `slot` is charged to the pages of `size`, deleting free cells to
+  // make room. NoSpace if that is not enough.
+  IOStatus Charge(Slot* slot, uint64_t size);
+
+  IOStatus Map(const std::string& name, Mapping* mapping);
+
+  void Remove(const std::string& name);
+  void RemoveAllBut(const std::set<std::string>& names);
+
+  // Deletes the cells that have been free for `idle` or longer.
+  void Trim(std::chrono::steady_clock::duration idle);
+
+  // Deletes the free cells, and gives the device's quota back.
+  void Close();
+
+  Usage usage() const;
+
+ private:
+  Container(std::string dir, uint64_t generation, const Limits& limits);
+
+  std::string NewName(const char* suffix);
+  std::shared_ptr<Slot> Hold(std::unique_ptr<Slot> slot);
+  IOStatus Create(bool wal, std::shared_ptr<Slot>* slot, Descriptor* fd);
+  bool Reuse(uint64_t expected_size, std::shared_ptr<Slot>* slot,
+             Descriptor* fd);
+  std::unique_ptr<Slot> TakeFree(uint64_t expected_size);
+  void Retire(std::unique_ptr<Slot> slot);
+  bool PrepareForReuse(Slot* slot);
+  void Delete(std::unique_ptr<Slot> slot);
+  bool TryCharge(Slot* slot, uint64_t bytes, bool force);
+
+  const std::string dir_;
+  const uint64_t generation_;
+  const Limits limits_;
+  const std::shared_ptr<std::atomic<uint64_t>> device_usage_;
+  const std::unique_ptr<OpenWatch> watch_;
+  std::atomic<uint64_t> names_{0};
+
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Slot>> live_;
+  std::multimap<uint64_t, std::unique_ptr<Slot>> free_;  // By charge.
+  Usage usage_;
+  bool closed_ = false;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

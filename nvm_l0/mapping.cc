@@ -1,0 +1,220 @@
+#include "shale/nvm_l0/mapping.h"
+
+#include <fcntl.h>
+#include <libpmem2.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <mutex>
+#include <set>
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+using Inode = std::pair<dev_t, ino_t>;
+
+struct MappedInodes {
+  std::mutex mutex;
+  std::multiset<Inode> inodes;
+};
+
+// Never destroyed: a pinned value may be released while the process exits.
+MappedInodes& Mapped() {
+  static auto* const mapped = new MappedInodes;
+  return *mapped;
+}
+
+uint64_t SystemPageSize() {
+  static const auto size = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  return size;
+}
+
+IOStatus Pmem2Status(const std::string& path, int error) {
+  return error > PMEM2_E_UNKNOWN
+             ? ErrnoStatus("mapping", path, -error)
+             : IOStatus::IOError("While mapping " + path, pmem2_errormsg());
+}
+
+int NewPmem2Map(const Descriptor& fd, pmem2_map** map) {
+  pmem2_config* config = nullptr;
+  pmem2_source* source = nullptr;
+  int error = pmem2_config_new(&config);
+  if (error == 0) {
+    error = pmem2_config_set_required_store_granularity(config,
+                                                        PMEM2_GRANULARITY_PAGE);
+  }
+  if (error == 0) {
+    error = pmem2_source_from_fd(&source, fd.get());
+  }
+  if (error == 0) {
+    error = pmem2_map_new(map, config, source);
+  }
+  pmem2_source_delete(&source);
+  pmem2_config_delete(&config);
+  return error;
+}
+
+// libpmem2 gives out its cache-line routines only for a map that needs them,
+// so one page is declared to be such a map. Null if that fails.
+pmem2_map* CacheLineMap() {
+  static pmem2_map* const map = [] {
+    alignas(kPageSize) static char page[kPageSize];
+    pmem2_source* source = nullptr;
+    pmem2_map* declared = nullptr;
+    if (pmem2_source_from_anon(&source, sizeof(page)) == 0) {
+      pmem2_map_from_existing(&declared, source, page, sizeof(page),
+                              PMEM2_GRANULARITY_CACHE_LINE);
+      pmem2_source_delete(&source);
+    }
+    return declared;
+  }();
+  return map;
+}
+
+bool IsInMemory(const Descriptor& fd) {
+  struct statfs fs {};
+  return fstatfs(fd.get(), &fs) == 0 &&
+         (fs.f_type == TMPFS_MAGIC || fs.f_type == RAMFS_MAGIC);
+}
+
+}  // namespace
+
+IOStatus MapForReading(const std::string& path, Mapping* mapping) {
+  Descriptor fd;
+  IOStatus s = OpenFile(path, O_RDONLY, &fd);
+  if (!s.ok()) {
+    return s;
+  }
+  struct stat file {};
+  if (fstat(fd.get(), &file) != 0) {
+    return ErrnoStatus("examining", path);
+  }
+  const auto size = static_cast<size_t>(file.st_size);
+  *mapping = Mapping();
+  if (size == 0) {
+    return IOStatus::OK();
+  }
+  void* const data = mmap(nullptr, size, PROT_READ, MAP_SHARED, fd.get(), 0);
+  if (data == MAP_FAILED) {
+    return ErrnoStatus("mapping", path);
+  }
+  std::unique_lock lock(Mapped().mutex);
+  const auto entry = Mapped().inodes.emplace(file.st_dev, file.st_ino);
+  lock.unlock();
+  mapping->bytes = Slice(static_cast<const char*>(data), size);
+  mapping->owner = std::shared_ptr<void>(data, [size, entry](void* address) {
+    munmap(address, size);
+    const std::lock_guard guard(Mapped().mutex);
+    Mapped().inodes.erase(entry);
+  });
+  return IOStatus::OK();
+}
+
+bool IsMapped(const std::string& path) {
+  const std::lock_guard lock(Mapped().mutex);
+  struct stat file {};
+  return !Mapped().inodes.empty() && stat(path.c_str(), &file) == 0 &&
+         Mapped().inodes.count({file.st_dev, file.st_ino}) > 0;
+}
+
+const char* ToString(Persistence persistence) {
+  switch (persistence) {
+    case Persistence::kDax:
+      return "dax (non-temporal stores and a fence)";
+    case Persistence::kFile:
+      return "file (page cache and msync)";
+    case Persistence::kVolatile:
+      return "volatile (tmpfs: lost at reboot)";
+  }
+  return "";
+}
+
+IOStatus WritableMapping::Map(const Descriptor& fd, const std::string& path,
+                              uint64_t capacity,
+                              std::unique_ptr<WritableMapping>* result) {
+  const off_t length = lseek(fd.get(), 0, SEEK_END);
+  if (length < 0) {
+    return ErrnoStatus("examining", path);
+  }
+  std::unique_ptr<WritableMapping> mapping(new WritableMapping);
+  mapping->path_ = path;
+  mapping->capacity_ = (capacity / SystemPageSize() + 1) * SystemPageSize();
+
+  // libpmem2 maps no more than the file has, so it grows by a hole meanwhile.
+  IOStatus s = Resize(fd, path, mapping->capacity_);
+  if (!s.ok()) {
+    return s;
+  }
+  const int error = NewPmem2Map(fd, &mapping->map_);
+  s = Resize(fd, path, length);
+  if (error != 0 || !s.ok()) {
+    return error != 0 ? Pmem2Status(path, error) : s;
+  }
+  mapping->data_ = static_cast<char*>(pmem2_map_get_address(mapping->map_));
+
+  // libpmem2's routines for pages abort if msync fails, so they go unused.
+  pmem2_map* routines = nullptr;
+  if (IsInMemory(fd)) {
+    mapping->persistence_ = Persistence::kVolatile;
+    routines = CacheLineMap();
+  } else if (pmem2_map_get_store_granularity(mapping->map_) !=
+             PMEM2_GRANULARITY_PAGE) {
+    mapping->persistence_ = Persistence::kDax;
+    routines = mapping->map_;
+  }
+  if (routines != nullptr) {
+    mapping->copy_ = pmem2_get_memcpy_fn(routines);
+    mapping->drain_ = pmem2_get_drain_fn(routines);
+  }
+  *result = std::move(mapping);
+  return IOStatus::OK();
+}
+
+WritableMapping::~WritableMapping() {
+  if (map_ != nullptr) {
+    pmem2_map_delete(&map_);
+  }
+}
+
+IOStatus WritableMapping::Populate(uint64_t begin, uint64_t end) const {
+  begin -= begin % SystemPageSize();
+  // Kernels before 5.14 give EINVAL, and fault the pages in one by one.
+  if (madvise(data_ + begin, end - begin, MADV_POPULATE_WRITE) == 0 ||
+      errno == EINVAL) {
+    return IOStatus::OK();
+  }
+  return ErrnoStatus("populating", path_, errno == EFAULT ? ENOSPC : errno);
+}
+
+IOStatus WritableMapping::Store(uint64_t offset, const Slice& bytes) {
+  if (copy_ != nullptr) {
+    copy_(data_ + offset, bytes.data(), bytes.size(),
+          PMEM2_F_MEM_NONTEMPORAL | PMEM2_F_MEM_NODRAIN);
+    return IOStatus::OK();
+  }
+  // A copy-on-write file system needs new blocks even for reserved ones.
+  IOStatus s = Populate(offset, offset + bytes.size());
+  if (s.ok()) {
+    std::memcpy(data_ + offset, bytes.data(), bytes.size());
+  }
+  return s;
+}
+
+IOStatus WritableMapping::Persist(uint64_t size) const {
+  uint64_t begin = 0;
+  if (drain_ != nullptr) {
+    drain_();
+    // Only the length is left to sync, and any range carries it. A sync of the
+    // whole would write-protect every page, at a fault each when it is reused.
+    begin = size == 0 ? 0 : (size - 1) / SystemPageSize() * SystemPageSize();
+  }
+  return msync(data_ + begin, size - begin, MS_SYNC) == 0
+             ? IOStatus::OK()
+             : ErrnoStatus("syncing", path_);
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

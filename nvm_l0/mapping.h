@@ -1,0 +1,77 @@
+// Files in the address space.
+
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "rocksdb/io_status.h"
+#include "shale/nvm_l0/posix.h"
+
+struct pmem2_map;
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+// A file's bytes, which stay put and unchanged while `owner` lives.
+struct Mapping {
+  Slice bytes;
+  std::shared_ptr<const void> owner;
+};
+
+// Maps a whole file and keeps no descriptor.
+IOStatus MapForReading(const std::string& path, Mapping* mapping);
+
+// Whether this process has `path` mapped by MapForReading. Shrinking such a
+// file would turn a read into a SIGBUS.
+bool IsMapped(const std::string& path);
+
+// What it takes to make a store durable.
+enum class Persistence {
+  kDax,       // Non-temporal stores and a fence.
+  kFile,      // The page cache is in between, so a sync must really sync.
+  kVolatile,  // tmpfs. Nothing would do; it takes the DAX path all the same.
+};
+const char* ToString(Persistence persistence);
+
+// A libpmem2 mapping that may reach past the end of its file, so that the file
+// can grow and shrink under it. Stores must stay within reserved blocks.
+class WritableMapping {
+ public:
+  // Leaves the file as long as it was.
+  static IOStatus Map(const Descriptor& fd, const std::string& path,
+                      uint64_t capacity,
+                      std::unique_ptr<WritableMapping>* result);
+
+  WritableMapping(const WritableMapping&) = delete;
+  WritableMapping& operator=(const WritableMapping&) = delete;
+  ~WritableMapping();
+
+  const char* data() const { return data_; }
+  uint64_t capacity() const { return capacity_; }
+  Persistence persistence() const { return persistence_; }
+
+  // Maps the pages of a range in one call, in place of a fault each. Where the
+  // fault would have been a SIGBUS, this is NoSpace.
+  IOStatus Populate(uint64_t begin, uint64_t end) const;
+
+  IOStatus Store(uint64_t offset, const Slice& bytes);
+
+  // Makes this thread's stores and the file's length, `size`, durable.
+  IOStatus Persist(uint64_t size) const;
+
+ private:
+  using Copy = void* (*)(void*, const void*, size_t, unsigned);
+  using Drain = void (*)();
+
+  WritableMapping() = default;
+
+  std::string path_;
+  pmem2_map* map_ = nullptr;
+  char* data_ = nullptr;
+  uint64_t capacity_ = 0;
+  Persistence persistence_ = Persistence::kFile;
+  Copy copy_ = nullptr;
+  Drain drain_ = nullptr;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

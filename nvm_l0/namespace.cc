@@ -1,0 +1,118 @@
+#include "shale/nvm_l0/namespace.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <filesystem>
+
+#include "env/unique_id_gen.h"
+#include "shale/nvm_l0/record.h"
+#include "util/string_util.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+constexpr uint64_t kOwnerVersion = 1;
+constexpr std::string_view kPrefix = "shale-";
+constexpr size_t kIdLength = 32;
+
+}  // namespace
+
+std::string NewNamespaceId() {
+  std::array<uint64_t, 2> words{};
+  GenerateRawUniqueId(&words[0], &words[1]);
+  std::string id(kIdLength, '0');
+  char* at = id.data();
+  for (const uint64_t word : words) {
+    PutBaseChars<16>(&at, kIdLength / 2, word, /*uppercase=*/false);
+  }
+  return id;
+}
+
+std::string NvmNamespace::NewPath(const std::string& nvm_dir) {
+  return nvm_dir + "/" + std::string(kPrefix) + NewNamespaceId();
+}
+
+bool NvmNamespace::Holds(const std::string& path) {
+  const std::string name = BaseName(DirName(path));
+  return name.size() == kPrefix.size() + kIdLength &&
+         name.compare(0, kPrefix.size(), kPrefix) == 0;
+}
+
+IOStatus NvmNamespace::ReadOwner(Owner* owner) const {
+  Record record;
+  IOStatus s = record.Read(path_ + "/OWNER", kOwnerVersion);
+  if (s.ok()) {
+    s = record.GetNumber("generation", &owner->generation);
+  }
+  if (s.ok()) {
+    s = record.GetNumber("last_open", &owner->last_open);
+  }
+  owner->host = record.Get("host");
+  owner->db_path = record.Get("db_path");
+  owner->identity = record.Get("identity");
+  return s;
+}
+
+IOStatus NvmNamespace::Lock() {
+  if (lock_.valid()) {
+    return IOStatus::OK();
+  }
+  Descriptor fd;
+  IOStatus s = OpenFile(path_ + "/LOCK", O_RDWR | O_CREAT, &fd);
+  if (s.ok() && flock(fd.get(), LOCK_EX | LOCK_NB) != 0) {
+    s = errno == EWOULDBLOCK
+            ? IOStatus::Busy(path_ + " is in use by another open DB")
+            : ErrnoStatus("locking", path_);
+  }
+  if (s.ok()) {
+    lock_ = std::move(fd);
+  }
+  return s;
+}
+
+IOStatus NvmNamespace::Claim(const Owner& owner) {
+  const bool created = mkdir(path_.c_str(), 0755) == 0;
+  if (!created && errno != EEXIST) {
+    return ErrnoStatus("creating", path_);
+  }
+  IOStatus s = Lock();
+  if (s.ok() && created) {
+    s = SyncDirectory(DirName(path_));
+  }
+  if (!s.ok()) {
+    return s;
+  }
+  Record record;
+  record.Add("host", owner.host);
+  record.Add("db_path", owner.db_path);
+  record.Add("identity", owner.identity);
+  record.Add("generation", std::to_string(owner.generation));
+  record.Add("last_open", std::to_string(owner.last_open));
+  s = record.Replace(path_ + "/OWNER", kOwnerVersion);
+  // A DB must open on a full device too, or it could never drain it.
+  return s.IsNoSpace() && !created
+             ? record.Overwrite(path_ + "/OWNER", kOwnerVersion)
+             : s;
+}
+
+IOStatus NvmNamespace::Remove() {
+  // OWNER goes last, so that an interrupted removal can be repeated.
+  std::vector<std::string> names;
+  IOStatus s = ListDirectory(path_, &names);
+  for (const std::string& name : names) {
+    if (s.ok() && name != "OWNER") {
+      s = Unlink(path_ + "/" + name);
+    }
+  }
+  if (!s.ok()) {
+    return s.IsPathNotFound() ? IOStatus::OK() : s;
+  }
+  std::error_code error;
+  std::filesystem::remove_all(path_, error);
+  return error ? ErrnoStatus("removing", path_, error.value()) : IOStatus::OK();
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

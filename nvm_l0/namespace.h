@@ -1,0 +1,55 @@
+// One DB's directory in an nvm_dir:
+//
+//   shale-<32 hex digits>/LOCK     flocked by the one writer
+//                         OWNER    who that is; a Record
+//                         <generation>-<count>.sst and .log
+
+#pragma once
+
+#include <string>
+
+#include "shale/nvm_l0/posix.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+struct Owner {
+  std::string host;
+  std::string db_path;
+  // Survives a rename of the DB directory, and not a copy.
+  std::string identity;
+  uint64_t generation = 0;  // Rises with each writable open.
+  uint64_t last_open = 0;   // Unix time.
+};
+
+// 32 random hex digits.
+std::string NewNamespaceId();
+
+class NvmNamespace {
+ public:
+  explicit NvmNamespace(std::string path) : path_(std::move(path)) {}
+
+  static std::string NewPath(const std::string& nvm_dir);
+
+  // Whether `path` names a file in any DB's namespace.
+  static bool Holds(const std::string& path);
+
+  const std::string& path() const { return path_; }
+
+  // PathNotFound if there is no such namespace.
+  IOStatus ReadOwner(Owner* owner) const;
+
+  // Held until this object goes. Busy if another writer has it.
+  IOStatus Lock();
+
+  // Creates the namespace if need be, locks it and records `owner`.
+  IOStatus Claim(const Owner& owner);
+
+  // Deletes the namespace and all in it.
+  IOStatus Remove();
+
+ private:
+  const std::string path_;
+  Descriptor lock_;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

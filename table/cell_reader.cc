@@ -1,0 +1,163 @@
+#include "shale/table/cell_reader.h"
+
+#include <typeinfo>
+
+#include "memory/arena.h"
+#include "shale/table/stack_iterator.h"
+#include "table/block_based/block_based_table_reader.h"
+#include "table/block_based/reader_common.h"
+#include "table/get_context.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+void ReleaseOwner(void* owner, void* /*unused*/) {
+  delete static_cast<std::shared_ptr<const void>*>(owner);
+}
+
+}  // namespace
+
+Status CellReader::Wrap(const Slice& file, std::shared_ptr<const void> owner,
+                        uint64_t file_number,
+                        std::shared_ptr<SearchPolicy> policy,
+                        std::unique_ptr<TableReader>* reader) {
+  const auto* stock = dynamic_cast<const BlockBasedTable*>(reader->get());
+  if (stock == nullptr) {
+    return Status::OK();
+  }
+  const BlockBasedTable::Rep& rep = *stock->get_rep();
+  const auto& properties = rep.table_properties->user_collected_properties;
+  const auto property = properties.find(kRowIndexProperty);
+  if (property == properties.end() ||
+      rep.global_seqno != kDisableGlobalSequenceNumber) {
+    return Status::OK();
+  }
+  const std::string& name = rep.file->file_name();
+  Slice words = property->second;
+  uint64_t version = 0;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  if (GetFixed64(&words, &version) && version > kRowIndexVersion) {
+    return Status::NotSupported(
+        name + " has row index version " + std::to_string(version) +
+        ", and this Shale reads up to " + std::to_string(kRowIndexVersion) +
+        "; use a newer Shale");
+  }
+  const uint64_t room = file.size() - BlockBasedTable::kBlockTrailerSize;
+  if (!GetFixed64(&words, &offset) || !GetFixed64(&words, &size) ||
+      offset > room || size > room - offset) {
+    return Status::Corruption("bad place for the row index", name);
+  }
+  const KeyOrder order(rep.internal_comparator.user_comparator());
+  RowTable::Source source{Slice(file.data(), offset),
+                          Slice(file.data() + offset, size), file_number, name,
+                          &stock->GetSeqnoToTimeMapping()};
+  reader->reset(new CellReader(std::move(*reader), order, std::move(source),
+                               std::move(owner), std::move(policy)));
+  return Status::OK();
+}
+
+const CellReader* CellReader::From(const TableReader* reader) {
+  return reader != nullptr && typeid(*reader) == typeid(CellReader)
+             ? static_cast<const CellReader*>(reader)
+             : nullptr;
+}
+
+CellReader::CellReader(std::unique_ptr<TableReader> stock,
+                       const KeyOrder& order, RowTable::Source source,
+                       std::shared_ptr<const void> owner,
+                       std::shared_ptr<SearchPolicy> policy)
+    : stock_(std::move(stock)),
+      policy_(std::move(policy)),
+      has_range_tombstones_(stock_->GetTableProperties()->num_range_deletions >
+                            0),
+      table_(order, std::move(source)) {
+  pin_.Allocate();
+  pin_->RegisterCleanup(
+      ReleaseOwner, new std::shared_ptr<const void>(std::move(owner)), nullptr);
+}
+
+CellReader::~CellReader() = default;
+
+const Status& CellReader::Load() const {
+  std::call_once(load_once_, [this] {
+    const RowTable::Source& source = table_.source();
+    load_status_ = VerifyBlockChecksum(
+        static_cast<const BlockBasedTable&>(*stock_).get_rep()->footer,
+        source.index.data(), source.index.size(), source.file_name,
+        source.data.size());
+    if (load_status_.ok()) {
+      load_status_ = table_.Parse();
+    }
+    if (load_status_.ok()) {
+      stack_.emplace(std::vector<const RowTable*>{&table_}, nullptr);
+    }
+  });
+  return load_status_;
+}
+
+InternalIterator* CellReader::NewIterator(const ReadOptions& options,
+                                          const SliceTransform*, Arena* arena,
+                                          bool, TableReaderCaller, size_t,
+                                          bool allow_unprepared_value) {
+  if (!Load().ok()) {
+    return NewErrorInternalIterator<Slice>(Load(), arena);
+  }
+  const bool verify = options.verify_checksums;
+  return arena == nullptr
+             ? new StackIterator(&*stack_, verify, allow_unprepared_value)
+             : new (arena->AllocateAligned(sizeof(StackIterator)))
+                   StackIterator(&*stack_, verify, allow_unprepared_value);
+}
+
+Status CellReader::Get(const ReadOptions& options, const Slice& key,
+                       GetContext* context, const SliceTransform*, bool) {
+  if (!Load().ok()) {
+    return Load();
+  }
+  const KeyOrder& order = table_.order();
+  const Slice bare = order.Bare(key);
+  // MultiGet brings every key in this cell's range, whichever one it is for.
+  if (table_.filter() != nullptr &&
+      (policy_ == nullptr || policy_->use_filters)) {
+    const FilterKey bits(FilterKey::Hash(bare));
+    if (!bits.IsIn(table_.filter() +
+                   bits.Offset(table_.header().filter_blocks))) {
+      return Status::OK();
+    }
+  }
+  const bool verify = options.verify_checksums;
+  Probe probe = stack_->MakeProbe(key, /*past_equal=*/false, verify);
+  uint32_t i = stack_->Search(0, &probe);
+  if (probe.damaged != nullptr) {
+    return table_.Damaged();
+  }
+  Status s;
+  bool matched = false;
+  for (; probe.side == 0 && i < table_.size() &&
+         stack_->lane(0).Prefix(i) == probe.prefix;
+       ++i) {
+    RowItem item;
+    if (!table_.ReadKey(i, verify, &item)) {
+      return table_.Damaged();
+    }
+    if (order.CompareBare(order.Bare(item.key), bare) != 0) {
+      break;
+    }
+    if (verify && !RowTable::VerifyValue(item)) {
+      return table_.Damaged();
+    }
+    ParsedInternalKey parsed;
+    s = ParseInternalKey(item.key, &parsed, /*log_err_key=*/false);
+    Cleanable pinner;
+    pin_.RegisterCopyWith(&pinner);
+    if (!s.ok() ||
+        !context->SaveValue(parsed, item.value, &matched, &s, &pinner) ||
+        !s.ok()) {
+      break;
+    }
+  }
+  return s;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

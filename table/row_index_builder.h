@@ -1,0 +1,48 @@
+// Builds the block of table/row_format.h in one pass over a cell's entries.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shale/table/row_stack.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+class RowIndexBuilder {
+ public:
+  // Hints point into `predecessor`, which is parsed, or null for none.
+  RowIndexBuilder(const KeyOrder& order, const RowTable* predecessor,
+                  size_t expected_entries);
+
+  // `offset` has kFirstInBlock set where that holds. Keys come in order.
+  void Add(const Slice& internal_key, uint32_t offset, uint32_t key_crc,
+           uint32_t crc);
+
+  void Finish(std::string* out);
+
+ private:
+  // From entry `first` on, prefixes were taken after `skip` bytes.
+  struct Run {
+    size_t first;
+    size_t skip;
+  };
+
+  uint64_t TakePrefix(const Slice& key);
+  void SettlePrefixes();
+  void HintByPrefixes();
+
+  const KeyOrder& order_;
+  const RowTable* const predecessor_;
+  std::optional<RowStack> opaque_predecessor_;
+  uint32_t hint_ = 0;
+  uint8_t hint_shift_ = 0;
+
+  std::string first_key_;  // Cut to kMaxCommonSize.
+  std::vector<Run> runs_;
+  std::vector<RowEntry> entries_;
+  std::vector<uint64_t> hashes_;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,199 @@
+#include "shale/table/row_stack.h"
+
+#include <algorithm>
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+uint64_t StripedCounter::Sum() const {
+  uint64_t sum = 0;
+  for (size_t i = 0; i < stripes_.Size(); ++i) {
+    sum += stripes_.AccessAtCore(i)->value.load(std::memory_order_relaxed);
+  }
+  return sum;
+}
+
+RowStack::RowStack(const std::vector<const RowTable*>& tables,
+                   SearchPolicy* policy)
+    : order_(tables.front()->order()),
+      policy_(policy),
+      common_(tables.front()->common()) {
+  const bool use_hints = policy == nullptr || policy->use_hints;
+  bool use_filters = policy == nullptr || policy->use_filters;
+  for (const RowTable* table : tables) {
+    common_.resize(Slice(common_).difference_offset(table->common()));
+    use_filters &= table->filter() != nullptr || table->size() == 0;
+  }
+  static constexpr FilterBlock kEmptyFilter{};
+  lanes_.reserve(tables.size());
+  for (size_t i = 0; i < tables.size(); ++i) {
+    const RowTable& table = *tables[i];
+    const bool hints_next =
+        use_hints && table.size() > 0 && i + 1 < tables.size() &&
+        table.header().predecessor == tables[i + 1]->source().file_number;
+    hinted_ |= hints_next;
+    lanes_.push_back({table.entries(), Rebase(table.common(), common_.size()),
+                      order_.flip(), &table, table.size(),
+                      table.header().hint_shift, hints_next});
+    if (use_filters) {
+      filters_.push_back(
+          table.filter() != nullptr
+              ? Filter{table.filter(), table.header().filter_blocks}
+              : Filter{reinterpret_cast<const char*>(&kEmptyFilter), 1});
+    }
+  }
+}
+
+Probe RowStack::MakeProbe(const Slice& internal_key, bool past_equal,
+                          bool verify) const {
+  Probe probe;
+  probe.key = internal_key;
+  probe.past_equal = past_equal;
+  probe.verify = verify;
+  if (order_.kind() != KeyOrder::Kind::kOpaque) {
+    const Slice key = order_.Bare(internal_key);
+    const int side = Slice(key.data(), std::min(key.size(), common_.size()))
+                         .compare(common_);
+    probe.side = order_.flip() == 0 ? side : -side;
+    probe.prefix = PrefixAfter(key, common_.size()) ^ order_.flip();
+  }
+  return probe;
+}
+
+inline bool RowStack::IsBefore(const Lane& lane, uint32_t i,
+                               Probe* probe) const {
+  const uint64_t prefix = lane.Prefix(i);
+  if (prefix != probe->prefix) {
+    return prefix < probe->prefix;
+  }
+  RowItem item;
+  if (!lane.table->ReadKey(i, probe->verify, &item)) {
+    probe->damaged = lane.table;
+    return false;
+  }
+  return order_.icmp().Compare(item.key, probe->key) <
+         (probe->past_equal ? 1 : 0);
+}
+
+uint32_t RowStack::Bisect(const Lane& lane, uint32_t begin, uint32_t end,
+                          Probe* probe) const {
+  while (begin < end) {
+    const uint32_t half = (end - begin) / 2;
+    const uint32_t middle = begin + half;
+    // Either of these is next, and waiting for both takes no longer than one.
+    __builtin_prefetch(lane.entries + begin + half / 2);
+    __builtin_prefetch(lane.entries + middle + half / 2);
+    const bool before = IsBefore(lane, middle, probe);
+    begin = before ? middle + 1 : begin;
+    end = before ? end : middle;
+  }
+  return begin;
+}
+
+uint32_t RowStack::Search(size_t lane, Probe* probe) const {
+  const Lane& in = lanes_[lane];
+  if (probe->side != 0) {
+    return probe->side < 0 ? 0 : in.size;
+  }
+  return Bisect(in, 0, in.size, probe);
+}
+
+uint32_t RowStack::SearchNear(size_t lane, uint32_t guess, Probe* probe) const {
+  const Lane& in = lanes_[lane];
+  if (probe->side != 0) {
+    return Search(lane, probe);
+  }
+  // Everything below `begin` is before the probe, and nothing from `end` on.
+  uint32_t begin = 0;
+  uint32_t end = std::min(guess, in.size);
+  if (end < in.size && IsBefore(in, end, probe)) {
+    for (uint32_t step = 1;; step *= 2) {
+      begin = end + 1;
+      end += std::min(step, in.size - end);
+      if (end == in.size || !IsBefore(in, end, probe)) {
+        break;
+      }
+    }
+  } else {
+    for (uint32_t step = 1; end > 0; step *= 2) {
+      const uint32_t lower = end - std::min(step, end);
+      if (IsBefore(in, lower, probe)) {
+        begin = lower + 1;
+        break;
+      }
+      end = lower;
+    }
+  }
+  return Bisect(in, begin, end, probe);
+}
+
+void RowStack::Cascade(Probe* probe, uint32_t* positions) const {
+  // Each step waits for the one before. Rows have much the same key density, so
+  // the same relative position some lanes ahead is fetched meanwhile.
+  constexpr size_t kLookAhead = 8;
+  positions[0] = Search(0, probe);
+  for (size_t i = 1; i < lanes_.size(); ++i) {
+    const Lane& above = lanes_[i - 1];
+    const uint32_t at = positions[i - 1];
+    if (!above.hints_next) {
+      positions[i] = Search(i, probe);
+      continue;
+    }
+    if (i + kLookAhead < lanes_.size()) {
+      const Lane& ahead = lanes_[i + kLookAhead];
+      __builtin_prefetch(ahead.entries +
+                         uint64_t{at} * ahead.size / above.size);
+    }
+    const uint32_t hint = above.entries[std::min(at, above.size - 1)].hint;
+    positions[i] = SearchNear(i, hint << above.hint_shift, probe);
+  }
+  if (hinted_ && policy_ != nullptr) {
+    policy_->hinted_searches.Add(1);
+  }
+}
+
+void RowStack::FindHolders(const Slice& internal_key,
+                           std::vector<uint32_t>* holders) const {
+  if (filters_.empty()) {
+    FindByHints(internal_key, holders);
+  } else {
+    FindByFilters(order_.Bare(internal_key), holders);
+  }
+}
+
+void RowStack::FindByFilters(const Slice& key,
+                             std::vector<uint32_t>* holders) const {
+  const FilterKey bits(FilterKey::Hash(key));
+  // The probes do not depend on each other, so their cache misses overlap.
+  for (const Filter& filter : filters_) {
+    __builtin_prefetch(filter.bits + bits.Offset(filter.blocks));
+  }
+  for (uint32_t i = 0; i < filters_.size(); ++i) {
+    if (bits.IsIn(filters_[i].bits + bits.Offset(filters_[i].blocks))) {
+      holders->push_back(i);
+    }
+  }
+  if (policy_ != nullptr) {
+    policy_->filtered_searches.Add(1);
+  }
+}
+
+void RowStack::FindByHints(const Slice& key,
+                           std::vector<uint32_t>* holders) const {
+  Probe probe = MakeProbe(key, /*past_equal=*/false, /*verify=*/true);
+  std::vector<uint32_t> positions(lanes_.size());
+  Cascade(&probe, positions.data());
+  for (uint32_t i = 0; i < lanes_.size(); ++i) {
+    const Lane& lane = lanes_[i];
+    const uint32_t at = positions[i];
+    RowItem item;
+    // Whoever reads a damaged cell reports it, so none may be passed over.
+    if (probe.damaged != nullptr ||
+        (probe.side == 0 && at < lane.size && lane.Prefix(at) == probe.prefix &&
+         (!lane.table->ReadKey(at, /*verify=*/true, &item) ||
+          order_.CompareBare(order_.Bare(item.key), order_.Bare(key)) == 0))) {
+      holders->push_back(i);
+    }
+  }
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,111 @@
+// The cells of one column, newest first, searched together.
+//
+// Each cell took its prefixes after its own common bytes. A stack restates them
+// after the bytes common to all, so that they compare across cells and a search
+// or a merge reads a key only when two prefixes tie. Immutable once made.
+
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "shale/table/row_table.h"
+#include "util/core_local.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+// A count that readers on different cores raise without sharing a cache line.
+class StripedCounter {
+ public:
+  void Add(uint64_t n) {
+    stripes_.Access()->value.fetch_add(n, std::memory_order_relaxed);
+  }
+  uint64_t Sum() const;
+
+ private:
+  struct alignas(64) Stripe {
+    std::atomic<uint64_t> value{0};
+  };
+  CoreLocalArray<Stripe> stripes_;
+};
+
+// How a DB searches its cells. Only benchmarks and tests turn anything off.
+struct SearchPolicy {
+  bool use_hints = true;
+  bool use_filters = true;
+  StripedCounter hinted_searches;
+  StripedCounter filtered_searches;
+};
+
+// One search for the first entry that is not less than `key`, or with
+// `past_equal` the first that is greater.
+struct Probe {
+  Slice key;
+  uint64_t prefix = 0;
+  int side = 0;  // Negative or positive: before or after every entry.
+  bool past_equal = false;
+  bool verify = true;
+  const RowTable* damaged = nullptr;  // If set, the result means nothing.
+};
+
+class RowStack {
+ public:
+  struct Lane {
+    uint64_t Prefix(uint32_t i) const {
+      return rebase(entries[i].prefix) ^ flip;
+    }
+
+    const RowEntry* entries;
+    Rebase rebase;
+    uint64_t flip;
+    const RowTable* table;
+    uint32_t size;
+    uint8_t hint_shift;
+    bool hints_next;  // Whether its hints point into the next lane.
+  };
+
+  // The tables are parsed, and there is at least one. `policy` may be null.
+  RowStack(const std::vector<const RowTable*>& tables, SearchPolicy* policy);
+
+  size_t size() const { return lanes_.size(); }
+  const Lane& lane(size_t i) const { return lanes_[i]; }
+  const KeyOrder& order() const { return order_; }
+
+  Probe MakeProbe(const Slice& internal_key, bool past_equal,
+                  bool verify) const;
+
+  // Where `probe` lands in one lane: by halving, or outward from a guess.
+  uint32_t Search(size_t lane, Probe* probe) const;
+  uint32_t SearchNear(size_t lane, uint32_t guess, Probe* probe) const;
+
+  // Where it lands in every lane, each found from the hints of the one before.
+  void Cascade(Probe* probe, uint32_t* positions) const;
+
+  // Appends the lanes that may have an entry for the user key of
+  // `internal_key`, in order: by their filters, or else by a cascade.
+  void FindHolders(const Slice& internal_key,
+                   std::vector<uint32_t>* holders) const;
+
+ private:
+  struct Filter {
+    const char* bits;
+    uint32_t blocks;
+  };
+
+  bool IsBefore(const Lane& lane, uint32_t i, Probe* probe) const;
+  uint32_t Bisect(const Lane& lane, uint32_t begin, uint32_t end,
+                  Probe* probe) const;
+  void FindByFilters(const Slice& key, std::vector<uint32_t>* holders) const;
+  void FindByHints(const Slice& key, std::vector<uint32_t>* holders) const;
+
+  const KeyOrder& order_;
+  SearchPolicy* const policy_;
+  std::string common_;
+  std::vector<Lane> lanes_;
+  std::vector<Filter> filters_;  // One a lane, or none.
+  bool hinted_ = false;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale
