@@ -52,6 +52,17 @@ if(GTest_FOUND)
     PROCESSORS 2 TIMEOUT 900 FAIL_REGULAR_EXPRESSION "Running 0 tests;SKIPPED")
 endif()
 
+function(shale_server_says name pattern)
+  add_test(NAME shale_server_${name} COMMAND shale-server ${ARGN})
+  set_tests_properties(shale_server_${name} PROPERTIES TIMEOUT 60
+    PASS_REGULAR_EXPRESSION ${pattern})
+endfunction()
+shale_server_says(help "^Usage: shale-server --listen" --help)
+shale_server_says(missing_flags "are needed" --memory 8GiB)
+shale_server_says(unknown_flag "--port: unknown option" --port=1)
+shale_server_says(bad_size "'lots' is not a size" --memory=lots)
+shale_server_says(bad_uri "bad URI 'here'" --listen=here --dir=unused --memory=8M)
+
 # `ninja remote_fuzzer` builds bin/remote_fuzzer. libFuzzer needs clang, whatever
 # compiles the rest.
 set(fuzzed ${tests}/message_fuzzer.cc protocol.cc system.cc transport/connection.cc)

@@ -143,15 +143,17 @@ class Workload {
   size_t next_ = 0;
 };
 
+// One destination for all, since its alignment sways the speed of a copy.
+alignas(kReadSize) char read_buffer[kReadSize];
+
 // Calls of `read` per second.
 template <typename Read>
 double Rate(Workload& workload, Millis time, Read read) {
-  alignas(64) static thread_local char out[kReadSize];
   const Deadline start = Clock::now();
   uint64_t count = 0;
   for (; !Expired(start + time); count += 256) {
     for (int i = 0; i < 256; ++i) {
-      read(workload.Next(), out);
+      read(workload.Next(), read_buffer);
     }
   }
   return static_cast<double>(count) / Seconds(Clock::now() - start);
@@ -185,16 +187,16 @@ void Resident() {
   Endpoint endpoint;
   Require(ParseServerUri(server.uri(), &endpoint));
   const uint64_t misses = checked.stats().rpc_reads;
+  std::shared_ptr<Link> link;
+  Require(Link::Open(endpoint, "", true, 1, Never(), &link));
+  // The size is hidden from the compiler, as it is in a real read.
+  const volatile size_t size = kReadSize;
+  const auto copy = [&](uint64_t offset, char* out) {
+    memcpy(out, link->mapped_pool() + offset, size);
+    asm volatile("" : : "r"(out) : "memory");
+  };
+  Rate(workload, Millis(1000), copy);  // Faults the mapping in.
   for (int round = 0; round < 7; ++round) {
-    std::shared_ptr<Link> link;
-    Require(Link::Open(endpoint, "", true, 1, Never(), &link));
-    // The size is hidden from the compiler, as it is in a real read.
-    const volatile size_t size = kReadSize;
-    const auto copy = [&](uint64_t offset, char* out) {
-      memcpy(out, link->mapped_pool() + offset, size);
-      asm volatile("" : : "r"(out) : "memory");
-    };
-    Rate(workload, Millis(300), copy);  // Faults the mapping in.
     unchecked_rates.push_back(Rate(workload, Millis(500), copy));
     checked_rates.push_back(Rate(workload, Millis(500), checked));
     rpc_rates.push_back(Rate(workload, Millis(500), rpc));
@@ -226,16 +228,18 @@ void Hotspot() {
     ClientStats last = first;
     double regained = 0;  // From then on, always within 3 points.
     double ratio = 0;
+    double rate = 0;
     for (int step = 1; step <= 16; ++step) {
-      Rate(workload, Millis(500), reader);
+      rate = Rate(workload, Millis(500), reader);
       const ClientStats before = std::exchange(last, reader.stats());
       const uint64_t hits = last.one_sided_reads - before.one_sided_reads;
       ratio = Share(hits, hits + last.rpc_reads - before.rpc_reads);
       regained = ratio < best - 3 ? step * 0.5 : regained;
       printf(" %.1f", ratio);
     }
+    printf("\n  %.0f reads/s at the end\n", rate);
     printf(
-        "\n  ends %.1f points short (target 3); within 3 after %.1f s (5); "
+        "  ends %.1f points short (target 3); within 3 after %.1f s (5); "
         "%.4f%% read twice (0.1%%)\n",
         best - ratio, regained,
         Share(last.magic_misses - first.magic_misses,

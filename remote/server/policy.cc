@@ -9,13 +9,13 @@
 namespace ROCKSDB_NAMESPACE::shale::remote {
 namespace {
 
-constexpr float kSamplesPerFrame = 128;
+constexpr float kSamplesPerFrame = 64;
 constexpr float kFastestDecay = 0.8F;
 
 // A swap costs a megabyte of IO, so the gain must stand clear of the sampling
 // noise, which grows as the root of a count.
 bool WorthSwapping(float gain, float loss) {
-  return gain > 1.1F * loss + 2 * std::sqrt(loss) + 1;
+  return gain > 1.05F * loss + 1.25F * std::sqrt(loss) + 1;
 }
 
 // Heats with indexes, the lowest on top.

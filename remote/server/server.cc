@@ -21,7 +21,8 @@ namespace {
 
 constexpr uint64_t kMinMemory = 8 << 20;
 constexpr Millis kJanitorPeriod{100};
-constexpr Millis kRefusalTimeout{500};
+constexpr Millis kAcceptBackoff{20};
+constexpr Millis kRefusalTimeout{1000};
 
 IOStatus Validate(const ServerOptions& options) {
   if (options.listen.empty() || options.dir.empty()) {
@@ -163,9 +164,9 @@ class RunningServer final : public Server {
         s = Admit(port.address.transport, std::move(stream));
       }
       if (!s.ok()) {
-        // Usually a shortage of descriptors or memory, which time may cure.
+        // The client gave up, or descriptors or memory are short.
         context_.options.log("cannot accept a connection: " + MessageOf(s));
-        Await(-1, After(kJanitorPeriod));
+        Await(-1, After(kAcceptBackoff));
       }
     }
   }

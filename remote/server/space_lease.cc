@@ -26,7 +26,8 @@ IOStatus Space::Load(uint64_t* stored_bytes) {
   if (!Exists(dir_ + "/META") &&
       (Exists(dir_ + "/DESTROYED") ||
        (ListDirectory(dir_ + "/data", &data).ok() && data.empty()))) {
-    return RemoveTree(dir_);  // Its destruction or creation was cut short.
+    // Its destruction or creation was cut short. Retire removes the rest.
+    return RemoveTree(dir_ + "/data");
   }
   exists_ = true;
   IOStatus s = ReadMeta(dir_, &meta_);
@@ -65,7 +66,6 @@ IOStatus Space::Acquire(const AcquireRequest& request,
     SHALE_REMOTE_TRY(RemoveTree(dir_ + "/files"));
     SHALE_REMOTE_TRY(MakeDirectories(dir_ + "/files"));
     SHALE_REMOTE_TRY(MakeDirectories(dir_ + "/data"));
-    unlink((dir_ + "/DESTROYED").c_str());
   } else if (meta_.token == request.lease.token) {
     return CheckLeaseLocked(meta_.token, caller);  // A repeated request.
   } else if (HasWriterLocked()) {
@@ -80,6 +80,7 @@ IOStatus Space::Acquire(const AcquireRequest& request,
   Meta meta{request.generation, static_cast<uint64_t>(time(nullptr)),
             request.lease.token, request.host, request.path};
   SHALE_REMOTE_TRY(WriteMeta(dir_, meta));
+  unlink((dir_ + "/DESTROYED").c_str());
   meta_ = std::move(meta);
   exists_ = true;
   writer_ = caller;

@@ -21,7 +21,13 @@ IOStatus MakeNonBlocking(int fd) {
 }
 
 IOStatus Checked(int result, const char* what) {
-  return result == 0 ? IOStatus::OK() : NetworkError(what, errno);
+  if (result == 0) {
+    return IOStatus::OK();
+  }
+  const int error = errno;
+  return NetworkError(
+      std::string(what) + (error == ENOMEM ? " (is ulimit -l too low?)" : ""),
+      error);
 }
 
 int MillisUntil(Deadline deadline) {
@@ -143,15 +149,15 @@ IOStatus RdmaStream::CreateQueuePair(ibv_pd* domain, size_t staging_size) {
   queue_ = ibv_create_cq(id_->verbs, kSendDepth + kReceiveSlots, nullptr,
                          completions_, 0);
   if (queue_ == nullptr) {
-    return NetworkError("ibv_create_cq (is ulimit -l too low?)", errno);
+    return Checked(-1, "ibv_create_cq");
   }
   ibv_qp_init_attr attributes{};
   attributes.send_cq = queue_;
   attributes.recv_cq = queue_;
   attributes.qp_type = IBV_QPT_RC;
   attributes.cap = {kSendDepth, kReceiveSlots, 1, 1, 0};
-  SHALE_REMOTE_TRY(Checked(rdma_create_qp(id_, domain, &attributes),
-                           "rdma_create_qp (is ulimit -l too low?)"));
+  SHALE_REMOTE_TRY(
+      Checked(rdma_create_qp(id_, domain, &attributes), "rdma_create_qp"));
   SHALE_REMOTE_TRY(memory_.MapAnonymous(
       (kReceiveSlots + kSendSlots) * kSlotSize + staging_size));
   SHALE_REMOTE_TRY(RegisterMemory(id_->qp->pd, memory_.data(), memory_.size(),

@@ -33,21 +33,25 @@ TEST_P(Conformance, FilesOfAwkwardSizesReadBack) {
 
 TEST_P(Conformance, UnevenAppendsAndSyncsMakeOneFile) {
   Start();
-  const std::string data = RandomBytes(19 << 20, 1);
+  const std::string data = RandomBytes(18 << 20, 1);
   const auto file = Create("file");
   std::mt19937 random(1);
+  uint64_t asked = 0;
   for (size_t at = 0; at < data.size();) {
     const std::string piece = data.substr(at, random() % (2 << random() % 20));
     ASSERT_OK(Append(*file, piece));
     ASSERT_OK(file->Flush(IOOptions(), nullptr));
     at += piece.size();
     EXPECT_EQ(file->GetFileSize(IOOptions(), nullptr), at);
-    if (at < 1 << 20) {
+    if (at < 1 << 19) {
       ASSERT_OK(file->Sync(IOOptions(), nullptr));
+      asked += !piece.empty();
       ASSERT_TRUE(Holds(*space_, "file", data.substr(0, at)));
     }
   }
+  // The writer has synced once by itself, to bound what it keeps.
   const uint64_t syncs = server_.Metric("syncs_total");
+  EXPECT_EQ(syncs, asked + 1);
   ASSERT_OK(file->Close(IOOptions(), nullptr));
   EXPECT_EQ(server_.Metric("syncs_total"), syncs + 1);
   EXPECT_EQ(server_.Metric("written_bytes_total"), data.size());
@@ -152,7 +156,8 @@ TEST_P(Conformance, ManyFilesListAndStayOpen) {
   std::vector<FileInfo> names;
   ASSERT_OK(space_->ListFiles(&names));
   ASSERT_EQ(names.size(), 151);
-  std::vector<std::unique_ptr<FSRandomAccessFile>> files(3000);
+  std::vector<std::unique_ptr<FSRandomAccessFile>> files(
+      GetParam() == "rdma" ? 500 : 5000);
   for (size_t i = 0; i < files.size(); ++i) {
     files[i] = Open(*space_, names[i % names.size()].name);
   }

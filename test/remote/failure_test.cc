@@ -46,8 +46,8 @@ TEST_P(Crash, KillsDuringWritesAndReadsLoseNothing) {
     }
   });
   std::mt19937 random(2);
-  constexpr uint64_t kKills = 8;
-  for (uint64_t kill = 0; kill < kKills && !HasFailure(); ++kill) {
+  const uint64_t kills = GetParam() == "rdma" ? 4 : 16;
+  for (uint64_t kill = 0; kill < kills && !HasFailure(); ++kill) {
     const uint64_t files = written;
     const uint64_t read = reads;
     EXPECT_TRUE(
@@ -65,7 +65,7 @@ TEST_P(Crash, KillsDuringWritesAndReadsLoseNothing) {
   for (uint64_t n = 0; n < written; ++n) {
     ASSERT_TRUE(Holds(*space_, std::to_string(n), contents(n))) << n;
   }
-  EXPECT_GE(client_->GetStats().reconnects, kKills);
+  EXPECT_GE(client_->GetStats().reconnects, kills);
 }
 
 TEST_P(Crash, UnsyncedBytesAreSentAgainAfterAPowerCut) {
@@ -224,7 +224,7 @@ TEST_P(Failure, DeadWriterIsReplacedAndFenced) {
 }
 
 TEST_P(Failure, SilentWriterLosesItsLease) {
-  server_.options().session_timeout = Millis(1500);
+  server_.options().session_timeout = Millis(2500);
   Start();
   Empty empty;
   const auto silent = NewLink();

@@ -90,7 +90,10 @@ std::shared_ptr<Client> RemoteTest::Connect(Millis refresh_period) {
   options.timeout = timeout_;
   options.refresh_period = refresh_period;
   std::shared_ptr<Client> client;
-  Require(Client::Connect(options, &client));
+  // A short timeout may pass while a busy machine sets the session up.
+  IOStatus s;
+  Eventually([&] { return !IsOutage(s = Client::Connect(options, &client)); });
+  Require(s);
   return client;
 }
 

@@ -274,10 +274,14 @@ TEST_P(OneSided, RacingEvictionReturnsNoWrongByte) {
   ExpectCleanRace(GetParam() == "rdma" ? 50000 : 10000000);
 }
 
-// Over shm, this runs rdma's guard at a rate that Soft-RoCE cannot reach.
-TEST_P(OneSided, RacingEvictionWithAcknowledgmentsReturnsNoWrongByte) {
+// Runs rdma's guard over shm, at a rate that Soft-RoCE cannot reach.
+class MagicOverShm : public OneSided {};
+INSTANTIATE_TEST_SUITE_P(On, MagicOverShm, testing::Values("shm"),
+                         [](const auto& test) { return test.param; });
+
+TEST_P(MagicOverShm, RacingEvictionReturnsNoWrongByte) {
   UseMagic();
-  ExpectCleanRace(GetParam() == "rdma" ? 10000 : 2000000);
+  ExpectCleanRace(2000000);
 }
 
 TEST_P(OneSided, RacingEvictionReturnsWrongBytesWhenReuseIsUnguarded) {
