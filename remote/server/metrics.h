@@ -35,6 +35,7 @@ namespace ROCKSDB_NAMESPACE::shale::remote {
   X(disk_errors_total, "Failed reads, writes and syncs of files")
 
 struct ServerMetrics {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name.
 #define SHALE_DECLARE_METRIC(name, help) std::atomic<uint64_t> name{0};
   SHALE_SERVER_METRICS(SHALE_DECLARE_METRIC)
 #undef SHALE_DECLARE_METRIC
