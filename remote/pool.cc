@@ -25,7 +25,10 @@ bool HasWord(const char* data, size_t size, uint64_t word) {
 
 }  // namespace
 
-void FillWithMagic(char* slot, size_t size, uint64_t magic) {
+// ThreadSanitizer would keep a clock for every word.
+__attribute__((no_sanitize("thread"))) void FillWithMagic(char* slot,
+                                                          size_t size,
+                                                          uint64_t magic) {
   auto* words = reinterpret_cast<uint64_t*>(slot);
   for (size_t i = size / kWordSize; i > 0; --i) {
     // Release keeps the stores in order, and after the zeroing of the tag.

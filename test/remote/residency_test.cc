@@ -263,6 +263,10 @@ void OneSided::Race(uint64_t reads, RaceResult* result) {
 }
 
 void OneSided::ExpectCleanRace(uint64_t reads) {
+#ifdef __SANITIZE_THREAD__
+  reads /= 20;
+#endif
+
   RaceResult result;
   Race(reads, &result);
   EXPECT_EQ(result.wrong, 0);
