@@ -26,5 +26,13 @@ get_property(components GLOBAL PROPERTY SHALE_COMPONENTS)
 target_link_libraries(rocksdb-shared PRIVATE shale_headers ${components})
 target_link_options(rocksdb-shared PRIVATE LINKER:--no-undefined)
 
-add_subdirectory(test)
+# The library and its tools build without these.
+pkg_check_modules(DEVELOPER_PACKAGES QUIET librdmacm libibverbs libcrypto)
+if(GTest_FOUND AND DEVELOPER_PACKAGES_FOUND)
+  add_subdirectory(test)
+  add_subdirectory(remote)
+  set_property(TARGET shale_remote shale_remote_server shale-server
+    PROPERTY EXCLUDE_FROM_ALL ON)
+endif()
+
 include(cmake/Install.cmake)

@@ -39,3 +39,19 @@ function(shale_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT 900)
 endfunction()
+
+# A libFuzzer program, which needs clang whatever compiles the rest. Only the
+# sources given are instrumented.
+add_custom_target(fuzzers)
+function(shale_fuzzer name)
+  set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name})
+  set(headers $<TARGET_PROPERTY:shale_upstream_headers,INTERFACE_INCLUDE_DIRECTORIES>)
+  set(definitions $<TARGET_PROPERTY:shale_upstream_headers,INTERFACE_COMPILE_DEFINITIONS>)
+  add_custom_target(${name}
+    COMMAND clang++ -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined
+      -fno-sanitize-recover=all -I${PROJECT_BINARY_DIR}/include
+      "-isystem$<JOIN:${headers},;-isystem>" "-D$<JOIN:${definitions},;-D>" ${ARGN}
+      $<TARGET_FILE:rocksdb-shared> -Wl,-rpath,$<TARGET_FILE_DIR:rocksdb-shared> -o ${program}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS VERBATIM)
+  add_dependencies(fuzzers ${name})
+endfunction()

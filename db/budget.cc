@@ -16,10 +16,10 @@ constexpr uint64_t kManyCells = 4096;
 
 // A sweep of all columns takes twice the budget into the base level, and
 // rewrites that level. A narrower one passes more on; a wider one costs space.
-constexpr double kBaseLevelPerL0 = 2.5;
+constexpr double kBaseLevelPerL0 = 3.5;
 
 // The headroom at which writers match the drain, as a part of the budget.
-constexpr double kGoalHeadroom = 0.12;
+constexpr double kGoalHeadroom = 0.07;
 // In multiples of that headroom.
 constexpr double kCompactWithin = 2.5;
 constexpr double kThrottleWithin = 2.0;

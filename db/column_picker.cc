@@ -62,21 +62,19 @@ Compaction* ColumnPicker::PickCompaction(
     const SnapshotChecker* snapshot_checker, VersionStorageInfo* version,
     LogBuffer* log_buffer) {
   const auto stock = [&] {
-    return LevelCompactionPicker::PickCompaction(name, options, db_options,
-                                                 snapshots, snapshot_checker,
-                                                 version, log_buffer);
+    const bool column = job_.has_value();
+    Compaction* compaction = LevelCompactionPicker::PickCompaction(
+        name, options, db_options, snapshots, snapshot_checker, version,
+        log_buffer);
+    family_->matrix().CompactionStarted(compaction, column);
+    return compaction;
   };
   const bool deeper_first = DeeperLevelsFirst(*version);
   if (Compaction* deeper = deeper_first ? stock() : nullptr) {
     return deeper;
   }
   job_ = ChooseJob(options, version);
-  if (!job_) {
-    return deeper_first ? nullptr : stock();
-  }
-  Compaction* column = stock();
-  family_->matrix().ColumnStarted(column);
-  return column;
+  return job_ || !deeper_first ? stock() : nullptr;
 }
 
 bool ColumnPicker::DeeperLevelsFirst(const VersionStorageInfo& version) const {
@@ -182,7 +180,7 @@ Compaction* ColumnPicker::CompactRange(
   // Columns overlap in time, so without a pause its turn might never come.
   family_->manual_waiting = compaction == nullptr && *manual_conflict &&
                             input_level <= version->base_level();
-  family_->matrix().Refresh();
+  family_->matrix().CompactionStarted(compaction, /*column=*/false);
   return compaction;
 }
 

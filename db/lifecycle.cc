@@ -241,11 +241,8 @@ void OnClose(const ImmutableDBOptions& options) {
 Status CheckDestroy(const ImmutableDBOptions& options,
                     const std::string& dbname) {
   std::optional<std::string> dir;
-  Status s = ResolveDirectory(options.fs.get(), dbname, &dir);
-  if (s.ok() && dir) {
-    s = ShaleFile().Read(*dir);
-  }
-  return s.IsPathNotFound() ? Status::OK() : s;
+  const IOStatus s = ResolveDirectory(options.fs.get(), dbname, &dir);
+  return s.ok() && dir ? Tiers::CheckDestroy(*dir) : s;
 }
 
 Status Destroy(const ImmutableDBOptions& options, const std::string& dbname) {

@@ -37,6 +37,17 @@ bool IsLive(ColumnFamilyData* cfd) {
 Matrix::Matrix(uint64_t l0_size, SystemClock* clock)
     : l0_size_(l0_size), clock_(clock), drain_(l0_size / 2) {}
 
+// A compaction holds its Version, and so keeps the cells that others drain
+// meanwhile. They are about to be free, unless it is a long one: then the rest
+// spill.
+uint64_t Matrix::LingeringBytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [compaction, drained_before] : running_) {
+    bytes = std::max(bytes, drained_bytes_ - drained_before);
+  }
+  return std::min(bytes, l0_size_ / 4);
+}
+
 void Matrix::Refresh() {
   uint64_t total = 0;
   uint64_t idle = 0;
@@ -72,12 +83,14 @@ void Matrix::Refresh() {
   }
   unflushed = static_cast<uint64_t>(static_cast<double>(unflushed) * yield_);
   const Budget budget(l0_size_, memtable_size);
-  urgency_ = idle == 0 ? 0 : budget.Urgency(idle, unflushed);
+  const uint64_t lingering = LingeringBytes();
+  urgency_ = idle == 0 ? 0 : budget.Urgency(idle + lingering, unflushed);
+  total += total == 0 ? 0 : lingering;
   throttle_ = total == 0 ? std::nullopt : budget.Throttle(total, unflushed);
   drain_.SetBusy(clock_->NowNanos() / 1000, urgency_ >= 1 || !columns_.empty());
   active_families_ = active;
   drainable_bytes_ = total;
-  running_columns_ = columns_.size();
+  running_compactions_ = running_.size();
 }
 
 // Those that hold the most, which have the fullest columns.
@@ -97,13 +110,20 @@ std::vector<ColumnFamilyData*> Matrix::FamiliesToDrain() const {
   return families;
 }
 
-void Matrix::ColumnStarted(const Compaction* compaction) {
-  parallel_column_compactions_ += columns_.empty() ? 0 : 1;
-  columns_.insert(compaction);
+void Matrix::CompactionStarted(const Compaction* compaction, bool column) {
+  if (compaction == nullptr) {
+    return;
+  }
+  running_[compaction] = drained_bytes_;
+  if (column) {
+    parallel_column_compactions_ += columns_.empty() ? 0 : 1;
+    columns_.insert(compaction);
+  }
   Refresh();
 }
 
 void Matrix::CompactionEnded(Compaction* compaction, bool ok) {
+  running_.erase(compaction);
   const bool column = columns_.erase(compaction) > 0;
   // One that was given up for lack of space has an empty edit.
   if (column && ok && !compaction->edit()->GetDeletedFiles().empty()) {
@@ -116,6 +136,7 @@ void Matrix::CompactionEnded(Compaction* compaction, bool ok) {
     }
     drain_.SetBusy(clock_->NowNanos() / 1000, true);
     drain_.Drained(weight);
+    drained_bytes_ += weight;
     ++column_compactions_;
     max_column_bytes_ = std::max(max_column_bytes_, TotalSize(cells));
     max_column_job_bytes_ =
@@ -173,7 +194,7 @@ Matrix::RowTicket::RowTicket(Matrix* matrix, uint64_t written_bytes,
   while (incoming <= matrix->l0_size_ / 2 &&
          matrix->drainable_bytes_ + incoming > matrix->l0_size_) {
     const auto now = std::chrono::steady_clock::now();
-    last_running = matrix->running_columns_ > 0 ? now : last_running;
+    last_running = matrix->running_compactions_ > 0 ? now : last_running;
     if (now - last_running > kWaitForStart || now - start > kWaitForRoom) {
       break;
     }

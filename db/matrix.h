@@ -37,7 +37,8 @@ class Matrix {
   bool MustDrain(ColumnFamilyData* cfd) const;
   std::vector<ColumnFamilyData*> FamiliesToDrain() const;
 
-  void ColumnStarted(const Compaction* compaction);
+  // `compaction` may be null.
+  void CompactionStarted(const Compaction* compaction, bool column);
   void CompactionEnded(Compaction* compaction, bool ok);
 
   // Returns whether writers are held below the drain rate.
@@ -51,7 +52,7 @@ class Matrix {
   size_t active_families() const { return active_families_; }
 
   // Counts a row against the budget while it is written, without the DB mutex.
-  // Should pacing have let L0 get too full for it, this waits for the column
+  // Should pacing have let L0 get too full for it, this waits for the
   // compactions that are running, and for nothing else.
   class RowTicket {
    public:
@@ -70,6 +71,8 @@ class Matrix {
   };
 
  private:
+  uint64_t LingeringBytes() const;
+
   const uint64_t l0_size_;
   SystemClock* const clock_;
 
@@ -78,6 +81,9 @@ class Matrix {
   double urgency_ = 0;
   std::optional<double> throttle_;
   std::set<const Compaction*> columns_;
+  // Every running compaction, with `drained_bytes_` as it was at its start.
+  std::map<const Compaction*, uint64_t> running_;
+  uint64_t drained_bytes_ = 0;
   DrainMeter drain_;
   Pacer pacer_;
 
@@ -89,7 +95,7 @@ class Matrix {
   std::atomic<size_t> active_families_{1};
   std::atomic<uint64_t> drainable_bytes_{0};
   std::atomic<uint64_t> incoming_bytes_{0};
-  std::atomic<size_t> running_columns_{0};
+  std::atomic<size_t> running_compactions_{0};
   // L0 bytes for each byte written: less with overwrites or blob files.
   std::atomic<double> yield_{1};
 };

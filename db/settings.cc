@@ -97,6 +97,11 @@ Status Assign(const std::string& key, const std::string& value, Settings* to) {
   if (key == "only_under") {
     return AssignPath(key, value, &to->only_under);
   }
+  if (StartsWith(key, "remote")) {
+    return Bad(key, value,
+               "asks for the remote tier, which a DB cannot use in this "
+               "version; leave the key out");
+  }
   return Status::InvalidArgument(
       "unknown key '" + key +
       "'; the keys are l0_size, nvm_dir, nvm_dir_limit, nvm_allow_volatile, "

@@ -195,7 +195,7 @@ std::unique_ptr<SstPartitioner> CutAtColumns(
 
 void OnCompactionReleased(const ImmutableOptions& ioptions,
                           Compaction* compaction, const Status& status) {
-  if (ioptions.shale_family != nullptr && compaction->start_level() == 0) {
+  if (ioptions.shale_family != nullptr) {
     ioptions.shale_family->matrix().CompactionEnded(compaction, status.ok());
   }
 }

@@ -42,6 +42,16 @@ struct Survey {
     return s;
   }
 
+  // Finds nothing in a DB without a SHALE file.
+  IOStatus TakeIfTiered(const std::string& db_dir) {
+    ShaleFile file;
+    IOStatus s = file.Read(db_dir);
+    if (s.IsPathNotFound()) {
+      return IOStatus::OK();
+    }
+    return s.ok() ? Take(Canonical(db_dir), file) : s;
+  }
+
   IOStatus Verdict() const {
     for (const TierLink& link : links) {
       if (DirName(link.target) != place) {
@@ -61,21 +71,19 @@ struct Survey {
   Standing standing = Standing::kMissing;
 };
 
+// An SstFileManager is about to delete it, perhaps even after Close.
+bool IsTrash(const TierLink& link) {
+  return Slice(link.path).ends_with(".trash");
+}
+
 IOStatus ReadIfPresent(const std::string& db_dir, ShaleFile* file) {
   IOStatus s = file->Read(db_dir);
   return s.IsPathNotFound() ? IOStatus::OK() : s;
 }
 
 IOStatus CheckOnce(const std::string& db_dir) {
-  ShaleFile file;
   Survey survey;
-  IOStatus s = file.Read(db_dir);
-  if (s.IsPathNotFound()) {
-    return IOStatus::OK();
-  }
-  if (s.ok()) {
-    s = survey.Take(db_dir, file);
-  }
+  IOStatus s = survey.TakeIfTiered(db_dir);
   return s.ok() ? survey.Verdict() : s;
 }
 
@@ -88,8 +96,7 @@ Tiers::Tiers(const TierOptions& options)
 
 IOStatus Tiers::Check(const std::string& db_dir) {
   // A writer that opens between our two reads makes its own DB look outdated.
-  const std::string dir = Canonical(db_dir);
-  return CheckOnce(dir).ok() ? IOStatus::OK() : CheckOnce(dir);
+  return CheckOnce(db_dir).ok() ? IOStatus::OK() : CheckOnce(db_dir);
 }
 
 IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
@@ -160,9 +167,9 @@ IOStatus Tiers::Evacuate(const std::vector<TierLink>& links) {
   for (const TierLink& link : links) {
     // A link to nothing is left over from a crash, or RocksDB will report it.
     std::error_code error;
-    IOStatus s = std::filesystem::exists(link.target, error) || error
-                     ? CopyOutOfTier(link.path, link.path)
-                     : Unlink(link.path);
+    const bool there = std::filesystem::exists(link.target, error) || error;
+    IOStatus s = there && !IsTrash(link) ? CopyOutOfTier(link.path, link.path)
+                                         : Unlink(link.path);
     if (!s.ok()) {
       return s;
     }
@@ -218,23 +225,23 @@ IOStatus Tiers::ClaimNvm() {
   return s;
 }
 
-IOStatus Tiers::Destroy(const std::string& db_dir) {
-  ShaleFile file;
+IOStatus Tiers::CheckDestroy(const std::string& db_dir) {
   Survey survey;
-  IOStatus s = ReadIfPresent(db_dir, &file);
-  if (s.ok() && !file.nvm_namespace.empty()) {
-    s = survey.Take(Canonical(db_dir), file);
-  }
+  return survey.TakeIfTiered(db_dir);
+}
+
+IOStatus Tiers::Destroy(const std::string& db_dir) {
+  Survey survey;
+  IOStatus s = survey.TakeIfTiered(db_dir);
   if (s.ok() && survey.standing == Standing::kOwner) {
-    NvmNamespace space(file.nvm_namespace);
+    NvmNamespace space(survey.place);
     s = space.Lock();
     if (s.ok()) {
       s = space.Remove();
     }
   }
-  // What remains of the links is trash that was waiting to be deleted.
   for (const TierLink& link : survey.links) {
-    if (s.ok() && link.path.find(".trash") != std::string::npos) {
+    if (s.ok() && IsTrash(link)) {
       s = Unlink(link.path);
     }
   }

@@ -44,7 +44,9 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   // does not own, or no longer wants, are copied into the DB directory.
   static IOStatus Open(const TierOptions& options, std::shared_ptr<Tiers>* out);
 
-  // Removes SHALE, and the namespace if it is this DB's own.
+  // Removes SHALE, and the namespace if it is this DB's own. The check refuses
+  // formats that are newer than this library.
+  static IOStatus CheckDestroy(const std::string& db_dir);
   static IOStatus Destroy(const std::string& db_dir);
 
   // The bytes in the namespace of the DB at `db_dir`.

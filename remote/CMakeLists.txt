@@ -1,18 +1,17 @@
-# The remote tier: its client goes into librocksdb.so, and its server does not.
+# The remote tier's client and server. No DB uses them, so librocksdb.so has neither.
 
-find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(SHALE_RDMA REQUIRED IMPORTED_TARGET GLOBAL librdmacm libibverbs)
 pkg_check_modules(SHALE_CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
 pkg_check_modules(SHALE_URING REQUIRED IMPORTED_TARGET GLOBAL liburing)
 
-shale_component(shale_remote
+add_library(shale_remote STATIC
   auth.cc pool.cc protocol.cc system.cc
   client/client.cc client/core.cc client/fetch.cc client/file_reader.cc
   client/file_writer.cc client/link.cc client/refresher.cc
   transport/connection.cc transport/endpoint.cc transport/rdma_setup.cc
   transport/rdma_stream.cc transport/socket_stream.cc)
-target_link_libraries(shale_remote PUBLIC
+target_link_libraries(shale_remote PRIVATE shale_code rocksdb-shared PUBLIC
   PkgConfig::SHALE_RDMA PkgConfig::SHALE_CRYPTO Threads::Threads)
 
 add_library(shale_remote_server STATIC
@@ -22,7 +21,7 @@ add_library(shale_remote_server STATIC
   server/socket_listener.cc server/space.cc server/space_lease.cc server/store.cc
   server/upload.cc)
 target_link_libraries(shale_remote_server PRIVATE shale_code rocksdb-shared
-  PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING Threads::Threads)
+  PkgConfig::SHALE_URING PUBLIC shale_remote)
 
 shale_program(shale-server ${SHALE_SOURCE_DIR}/tools/shale_server.cc)
 target_link_libraries(shale-server PRIVATE shale_remote_server)
@@ -39,18 +38,16 @@ add_dependencies(shale_test_server shale-server)
 shale_program(remote_bench EXCLUDE_FROM_ALL ${SHALE_SOURCE_DIR}/tools/remote_bench.cc)
 target_link_libraries(remote_bench PRIVATE shale_test_server)
 
-if(GTest_FOUND)
-  shale_test(remote_test ${tests}/conformance_test.cc ${tests}/failure_test.cc
-    ${tests}/fixture.cc ${tests}/guard_test.cc ${tests}/residency_test.cc
-    ${tests}/unit_test.cc)
-  target_link_libraries(remote_test PRIVATE shale_test_server
-    PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING)
+shale_test(remote_test ${tests}/conformance_test.cc ${tests}/failure_test.cc
+  ${tests}/fixture.cc ${tests}/guard_test.cc ${tests}/residency_test.cc
+  ${tests}/unit_test.cc)
+target_link_libraries(remote_test PRIVATE shale_test_server
+  PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING)
 
-  add_test(NAME remote_test_over_rdma_in_guest COMMAND ${SHALE_SOURCE_DIR}/test/guest/run
-    $<TARGET_FILE:remote_test> --gtest_filter=*/rdma)
-  set_tests_properties(remote_test_over_rdma_in_guest PROPERTIES LABELS guest
-    PROCESSORS 2 TIMEOUT 900 FAIL_REGULAR_EXPRESSION "Running 0 tests;SKIPPED")
-endif()
+add_test(NAME remote_test_over_rdma_in_guest COMMAND ${SHALE_SOURCE_DIR}/test/guest/run
+  $<TARGET_FILE:remote_test> --gtest_filter=*/rdma)
+set_tests_properties(remote_test_over_rdma_in_guest PROPERTIES LABELS guest
+  PROCESSORS 2 TIMEOUT 900 FAIL_REGULAR_EXPRESSION "Running 0 tests;SKIPPED")
 
 function(shale_server_says name pattern)
   add_test(NAME shale_server_${name} COMMAND shale-server ${ARGN})
@@ -63,14 +60,5 @@ shale_server_says(unknown_flag "--port: unknown option" --port=1)
 shale_server_says(bad_size "'lots' is not a size" --memory=lots)
 shale_server_says(bad_uri "bad URI 'here'" --listen=here --dir=unused --memory=8M)
 
-# `ninja remote_fuzzer` builds bin/remote_fuzzer. libFuzzer needs clang, whatever
-# compiles the rest.
-set(fuzzed ${tests}/message_fuzzer.cc protocol.cc system.cc transport/connection.cc)
-add_custom_target(remote_fuzzer
-  COMMAND clang++ -std=c++17 -O1 -g -fsanitize=fuzzer,address,undefined
-    -fno-sanitize-recover=all -I${PROJECT_BINARY_DIR}/include
-    "-isystem$<JOIN:$<TARGET_PROPERTY:shale_upstream_headers,INTERFACE_INCLUDE_DIRECTORIES>,;-isystem>"
-    "-D$<JOIN:$<TARGET_PROPERTY:shale_upstream_headers,INTERFACE_COMPILE_DEFINITIONS>,;-D>"
-    ${fuzzed} $<TARGET_FILE:rocksdb-shared> -Wl,-rpath,$<TARGET_FILE_DIR:rocksdb-shared>
-    -o ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/remote_fuzzer
-  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_EXPAND_LISTS VERBATIM)
+shale_fuzzer(remote_fuzzer ${tests}/message_fuzzer.cc protocol.cc system.cc
+  transport/connection.cc)

@@ -1,0 +1,82 @@
+# The front door. CMakePresets.json has the configurations.
+
+PRESET ?= debug
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
+# A batch of upstream's files takes up to 1.5 GB to compile.
+JOBS ?= $(shell awk -v cores=$$(nproc) '/MemTotal/ { n = int($$2 / 1500000); \
+	print (n < 1 ? 1 : n < cores ? n : cores) }' /proc/meminfo)
+
+BENCH = tools/bench/bench.py $(if $(NVM_DIR),--fast '$(NVM_DIR)') \
+	$(if $(DISK_DIR),--disk '$(DISK_DIR)') $(if $(SCALE),--scale $(SCALE)) \
+	$(if $(ROWS),--rows $(ROWS)) $(if $(ROUNDS),--rounds $(ROUNDS))
+
+# $(call build,PRESET,TARGETS)
+build = cmake --preset $(1) --log-level=WARNING && \
+	cmake --build build/$(1) --parallel $(JOBS) --target $(2)
+
+.NOTPARALLEL:
+.PHONY: all help deps dev-deps stock demo install test check check-install lint format \
+	fuzz refresh bench-load bench-deep-l0 bench-remote clean
+
+all: deps ## Build the library and its tools in build/release
+	$(call build,release,all)
+
+help: ## List these targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 16
+
+deps: ## Install what the build needs
+	@tools/dev/install-deps build
+
+dev-deps: ## Install what the tests and linters need too
+	@tools/dev/install-deps build develop
+
+demo: all ## Run one load on stock behaviour and on Shale [NVM_DIR DISK_DIR SCALE]
+	@$(BENCH) demo
+
+install: all ## Install under PREFIX
+	cmake --install build/release --prefix '$(PREFIX)'
+
+test: lint check-install ## Everything that CI runs
+	$(MAKE) fuzz FUZZ_SECONDS=15
+	$(MAKE) check
+
+check: dev-deps ## Build and run the tests [PRESET=debug|asan|tsan|release]
+	$(call build,$(PRESET),tests)
+	ctest --test-dir build/$(PRESET) --parallel $(JOBS) --output-on-failure \
+		--no-tests=error $(if $(filter asan tsan,$(PRESET)),--label-exclude guest)
+
+check-install: all ## Use an installed copy from outside the checkout
+	test/install.sh
+
+lint: dev-deps ## Run the linters
+	cmake --preset debug --log-level=WARNING
+	tools/dev/lint.py --jobs $(JOBS)
+
+format: dev-deps ## Format the C++ and Python
+	tools/dev/lint.py --format
+
+fuzz: dev-deps ## Run each fuzzer [FUZZ_SECONDS]
+	$(call build,debug,fuzzers)
+	cd build/debug && for fuzzer in bin/*_fuzzer; do \
+		$$fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 \
+			-print_final_stats=1 || exit 1; \
+	done
+
+refresh: ## Fold edits of build/upstream/patched into patches/PATCH.patch
+	tools/dev/upstream.py refresh '$(or $(PATCH),$(error say which: make refresh PATCH=NAME))'
+
+stock: deps ## Build unpatched RocksDB, the baseline
+	$(call build,stock,rocksdb-shared)
+
+bench-load: all stock ## Compare writes [NVM_DIR DISK_DIR SCALE ROUNDS]
+	@$(BENCH) load
+
+bench-deep-l0: all stock ## Compare reads of a deep L0 [NVM_DIR ROWS ROUNDS]
+	@$(BENCH) deep-l0
+
+bench-remote: dev-deps ## Build build/release/bin/remote_bench
+	$(call build,release,remote_bench)
+
+clean: ## Remove build/, with any edit of upstream that is not in a patch
+	rm -rf build

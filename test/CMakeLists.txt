@@ -1,0 +1,34 @@
+add_library(shale_harness STATIC EXCLUDE_FROM_ALL harness.cc)
+target_link_libraries(shale_harness PUBLIC shale_code rocksdb-shared GTest::gtest)
+
+function(shale_db_test name)
+  shale_test(${name} ${name}.cc ${ARGN})
+  target_link_libraries(${name} PRIVATE shale_harness)
+  target_compile_definitions(${name} PRIVATE SHALE_BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  add_dependencies(${name} ldb sst_dump)
+endfunction()
+
+shale_db_test(columns_test)
+shale_db_test(compaction_test)
+shale_db_test(history_test history.cc)
+shale_db_test(nvm_test)
+shale_db_test(placement_test)
+shale_db_test(reads_test)
+shale_db_test(row_table_test)
+shale_db_test(settings_test)
+
+add_dependencies(tests db_stress)
+foreach(place disk nvm)
+  add_test(NAME db_stress.${place} COMMAND ${Python3_EXECUTABLE}
+    ${CMAKE_CURRENT_SOURCE_DIR}/stress.py --db_stress $<TARGET_FILE:db_stress> ${place})
+endforeach()
+
+add_test(NAME nvm_test_on_dax_in_guest COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run
+  env SHALE_TEST_NVM_DIR=/mnt/pmem SHALE_TEST_DISK_DIR=/mnt/ssd $<TARGET_FILE:nvm_test>
+  --gtest_filter=ContainerTest.*:*EachKindOfDevice*:*PageFaults:*WalThatOutgrows*)
+set_tests_properties(nvm_test_on_dax_in_guest PROPERTIES LABELS guest PROCESSORS 2
+  TIMEOUT 900 FAIL_REGULAR_EXPRESSION "Running 0 tests;SKIPPED")
+
+set(fuzzed row_stack.cc row_table.cc stack_iterator.cc)
+list(TRANSFORM fuzzed PREPEND ${SHALE_SOURCE_DIR}/table/)
+shale_fuzzer(row_index_fuzzer row_index_fuzzer.cc ${fuzzed})

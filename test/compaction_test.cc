@@ -1,0 +1,390 @@
+// Rows, column compaction and pacing in a running DB.
+
+#include <atomic>
+#include <cmath>
+#include <future>
+#include <random>
+#include <thread>
+
+#include "rocksdb/listener.h"
+#include "rocksdb/sst_file_manager.h"
+#include "rocksdb/utilities/table_properties_collectors.h"
+#include "shale/test/harness.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+// Watches every compaction, and can hold the first one back.
+class Watcher : public EventListener {
+ public:
+  void OnSubcompactionBegin(const SubcompactionJobInfo&) override {
+    if (hold.exchange(false)) {
+      release.get_future().wait();
+    }
+  }
+
+  void OnCompactionCompleted(DB*, const CompactionJobInfo& job) override {
+    const std::lock_guard lock(mutex);
+    reasons.insert(job.compaction_reason);
+    into_l0 += job.output_level == 0 ? 1 : 0;
+    moves_from_l0 +=
+        job.base_input_level == 0 && job.input_files == job.output_files ? 1
+                                                                         : 0;
+  }
+
+  void OnStallConditionsChanged(const WriteStallInfo& stall) override {
+    delays += stall.condition.cur == WriteStallCondition::kDelayed ? 1 : 0;
+  }
+
+  bool Saw(CompactionReason reason) {
+    const std::lock_guard lock(mutex);
+    return reasons.count(reason) > 0;
+  }
+
+  std::atomic<bool> hold{false};
+  std::promise<void> release;
+  std::mutex mutex;
+  std::set<CompactionReason> reasons;
+  std::atomic<int> into_l0{0};
+  std::atomic<int> moves_from_l0{0};
+  std::atomic<int> delays{0};
+};
+
+class CompactionTest : public DbTest {
+ protected:
+  CompactionTest() { options_.listeners.push_back(watcher_); }
+
+  uint64_t Property(const std::string& name) {
+    uint64_t value = 0;
+    EXPECT_TRUE(db_->GetIntProperty(name, &value));
+    return value;
+  }
+
+  uint64_t L0Stalls() {
+    std::map<std::string, std::string> stalls;
+    EXPECT_TRUE(db_->GetMapProperty("rocksdb.cf-write-stall-stats", &stalls));
+    return std::stoull(stalls["l0-file-count-limit-stops"]) +
+           std::stoull(stalls["l0-file-count-limit-delays"]);
+  }
+
+  const std::shared_ptr<Watcher> watcher_ = std::make_shared<Watcher>();
+};
+
+TEST_F(CompactionTest, FlushAndRecoveryWriteRowsOfCells) {
+  options_.sst_file_manager.reset(NewSstFileManager(Env::Default()));
+  Open(OnNvm());
+  FillRandom(200, 1000);
+  Flush();
+  EXPECT_EQ(Stat("rows"), 1U);
+  const uint64_t cells = Stat("cells");
+  EXPECT_GE(cells, 8U);
+  EXPECT_EQ(options_.sst_file_manager->GetTotalSize(), Stat("l0_bytes"));
+
+  FillRandom(200, 1000);
+  Open(OnNvm());
+  EXPECT_EQ(Stat("rows"), 2U);
+  EXPECT_EQ(Stat("cells"), 2 * cells) << "the boundaries were not recovered";
+  EXPECT_EQ(FilesBelow(nvm_.path(), ".sst").size(), 2 * cells);
+  EXPECT_TRUE(FilesBelow(path_, ".sst").empty());
+  ExpectModel();
+}
+
+TEST_F(CompactionTest, RangeTombstoneIsCutAtTheColumns) {
+  Open("l0_size=4M");
+  FillRandom(200, 1000);
+  Flush();
+  const uint64_t cells = Stat("cells");
+  ASSERT_OK(
+      db_->DeleteRange(WriteOptions(), db_->DefaultColumnFamily(), "a", "z"));
+  model_.clear();
+  Flush();
+  EXPECT_EQ(Stat("cells"), 2 * cells);
+  ExpectModel();
+}
+
+TEST_F(CompactionTest, ColumnsRunInParallel) {
+  watcher_->hold = true;
+  Open("l0_size=4M");
+  FillRandom(8000, 1000);
+  // The first is still held, so these ended beside it.
+  const bool others_ended =
+      Eventually([&] { return Stat("column_compactions") >= 2; });
+  EXPECT_GT(Stat("parallel_column_compactions"), 0U);
+  watcher_->release.set_value();
+  EXPECT_TRUE(others_ended);
+  Settle();
+  ExpectModel();
+}
+
+// speedb-io/speedb 154: unbounded L0 to L1 jobs.
+TEST_F(CompactionTest, JobsAreBoundedWhateverTheKeys) {
+  std::mt19937_64 random(3);
+  uint64_t time = 0;
+  const std::map<std::string, std::function<uint64_t()>> distributions = {
+      {"uniform", [&] { return random() % 1'000'000; }},
+      {"zipfian",
+       [&] {
+         return static_cast<uint64_t>(
+             std::pow(1e9, static_cast<double>(random() % 100'000) / 1e5));
+       }},
+      {"sequential", [&] { return ++time; }},
+      {"moving", [&] { return ++time + random() % 3000; }}};
+  for (const auto& [name, next] : distributions) {
+    SCOPED_TRACE(name);
+    path_ = disk_ / name;
+    model_.clear();
+    Open(OnNvm());
+    Fill(12'000, 4000, next);
+    Settle();
+    EXPECT_GT(Stat("column_compactions"), 10U);
+    EXPECT_LE(Stat("max_column_bytes"), 2 * kMiB);
+    // The base level is 14 MiB.
+    EXPECT_LE(Stat("max_column_job_bytes"), 8 * kMiB);
+    EXPECT_LE(Stat("l0_bytes"), 4 * kMiB);
+    ExpectModel();
+  }
+  EXPECT_EQ(watcher_->moves_from_l0, 0);
+}
+
+// facebook/rocksdb 10384 and 6889: L0 to L0 merges starve the way down.
+TEST_F(CompactionTest, ManyWritersKeepL0DrainingWithinTheBudget) {
+  Open(OnNvm("l0_size=8M"));
+  std::atomic<uint64_t> most_l0{0};
+  std::atomic<uint64_t> most_limit{0};
+  std::vector<std::thread> writers;
+  for (uint64_t id = 0; id < 8; ++id) {
+    writers.emplace_back([&, id] {
+      std::mt19937_64 random(id);
+      for (int i = 0; i < 2500; ++i) {
+        ASSERT_OK(db_->Put(WriteOptions(), Key(random() % 1'000'000),
+                           Value(i, 4000)));
+        if (id == 0 && i % 10 == 0) {
+          most_l0 = std::max<uint64_t>(most_l0, Stat("l0_bytes"));
+          most_limit = std::max<uint64_t>(most_limit, Stat("write_rate_limit"));
+          ASSERT_LE(Stat("nvm_bytes") - Stat("nvm_wal_bytes"), 9 * kMiB);
+        }
+      }
+    });
+  }
+  for (std::thread& writer : writers) {
+    writer.join();
+  }
+  EXPECT_LE(most_l0, 8 * kMiB);
+  EXPECT_GT(most_limit, 0U) << "pacing never began";
+  EXPECT_GT(Stat("column_compactions"), 20U);
+  EXPECT_EQ(watcher_->into_l0, 0);
+  EXPECT_EQ(L0Stalls(), 0U);
+  Settle();
+  EXPECT_EQ(Stat("write_rate_limit"), 0U);
+  EXPECT_EQ(Property("rocksdb.actual-delayed-write-rate"), 0U);
+}
+
+TEST_F(CompactionTest, StuckCompactionSlowsWritersAndSaysSo) {
+  options_.max_background_jobs = 2;
+  watcher_->hold = true;
+  Open("l0_size=4M");
+  WriteOptions impatient;
+  impatient.no_slowdown = true;
+  Status s;
+  for (uint64_t i = 0; i < 100'000 && watcher_->delays == 0; ++i) {
+    ASSERT_OK(
+        db_->Put(WriteOptions(), Key(i * 7919 % 100'003), Value(i, 1000)));
+  }
+  for (int i = 0; i < 100 && s.ok(); ++i) {
+    s = db_->Put(impatient, "key", Value(i, 100 * kKiB));
+  }
+  EXPECT_TRUE(s.IsIncomplete());
+  EXPECT_GT(watcher_->delays, 0);
+  EXPECT_GT(Stat("write_rate_limit"), 0U);
+  EXPECT_EQ(L0Stalls(), 0U);
+  watcher_->release.set_value();
+  Settle();
+  EXPECT_EQ(Stat("write_rate_limit"), 0U);
+}
+
+// PDS-Lab/MatrixKV 3: no way to size it for small memtables and SSTs.
+TEST_F(CompactionTest, SmallSizesNeedNoTuning) {
+  options_ = Options();
+  options_.create_if_missing = true;
+  options_.write_buffer_size = 4 * kMiB;
+  options_.target_file_size_base = 2 * kMiB;
+  Open(OnNvm("l0_size=32M"));
+  FillRandom(20'000, 4000);
+  Settle();
+  EXPECT_GT(Stat("column_compactions"), 0U);
+  EXPECT_LE(Stat("l0_bytes"), 32 * kMiB);
+  EXPECT_EQ(L0Stalls(), 0U);
+  ExpectModel();
+  EXPECT_GT(Stat("filtered_searches"), 0U);
+}
+
+TEST_F(CompactionTest, SmallestBudgetWorksWithDefaultOptions) {
+  options_ = Options();
+  options_.create_if_missing = true;
+  Open(OnNvm());
+  FillRandom(5000, 16'000);
+  Flush();
+  Settle();
+  EXPECT_GT(Stat("spilled_files"), 0U);
+  EXPECT_LE(Stat("l0_bytes"), 4 * kMiB);
+  EXPECT_LE(BytesBelow(nvm_.path(), ".sst"), 4 * kMiB);
+  ExpectModel();
+}
+
+// facebook/rocksdb 3717: stuck for days at 36 files under a custom comparator.
+TEST_F(CompactionTest, StockDbStuckAt36FilesOpensAndDrains) {
+  class Custom : public Comparator {
+   public:
+    const char* Name() const override { return "test.Custom"; }
+    int Compare(const Slice& a, const Slice& b) const override {
+      return a.compare(b);
+    }
+    void FindShortestSeparator(std::string*, const Slice&) const override {}
+    void FindShortSuccessor(std::string*) const override {}
+  };
+  static const Custom kCustom;
+  options_.comparator = &kCustom;
+  options_.disable_auto_compactions = true;
+  options_.write_buffer_size = kMiB;
+  ASSERT_OK(TryOpen());
+  for (int file = 0; file < 36; ++file) {
+    FillRandom(250, 1000);
+    Flush();
+  }
+  ASSERT_EQ(FilesBelow(path_, ".sst").size(), 36U);
+
+  options_.disable_auto_compactions = false;
+  Open(OnNvm());
+  Settle();
+  EXPECT_GT(Stat("column_compactions"), 1U);
+  EXPECT_LE(Stat("l0_bytes"), 4 * kMiB);
+  FillRandom(2000, 1000);
+  ExpectModel();
+}
+
+TEST_F(CompactionTest, LevelsWidenFromTheBudget) {
+  for (const bool dynamic : {true, false}) {
+    path_ = disk_ / std::to_string(dynamic ? 1 : 0);
+    options_.level_compaction_dynamic_level_bytes = dynamic;
+    options_.soft_pending_compaction_bytes_limit = kMiB;
+    Open("l0_size=4M");
+    FillRandom(3000, 4000);
+    Settle();
+    ColumnFamilyMetaData tree;
+    db_->GetColumnFamilyMetaData(&tree);
+    // Stock would hold 1 MiB there, and need two more levels.
+    const LevelMetaData& base = tree.levels[dynamic ? 6 : 1];
+    EXPECT_GT(base.size, 7 * kMiB);
+    EXPECT_EQ(base.size + tree.levels[0].size, tree.size);
+    EXPECT_EQ(Property("rocksdb.estimate-pending-compaction-bytes"), 0U);
+  }
+}
+
+TEST_F(CompactionTest, IdleFamilyGivesUpItsShareOfTheBudget) {
+  Open(OnNvm());
+  ColumnFamilyHandle* other = nullptr;
+  ASSERT_OK(db_->CreateColumnFamily(options_, "other", &other));
+  const auto l0_of = [&](ColumnFamilyHandle* family) {
+    ColumnFamilyMetaData tree;
+    db_->GetColumnFamilyMetaData(family, &tree);
+    return tree.levels[0].size;
+  };
+  for (uint64_t i = 0; i < 2500; ++i) {
+    ASSERT_OK(
+        db_->Put(WriteOptions(), other, Key(i * 7919 % 2500), Value(i, 1000)));
+  }
+  Settle();
+  const uint64_t before = l0_of(other);
+  EXPECT_EQ(Stat("column_compactions"), 0U);
+  FillRandom(8000, 1000);
+  Settle();
+  EXPECT_LT(l0_of(other), before);
+  EXPECT_LE(l0_of(other) + l0_of(db_->DefaultColumnFamily()), 4 * kMiB);
+  ASSERT_OK(db_->DropColumnFamily(other));
+  ASSERT_OK(db_->DestroyColumnFamilyHandle(other));
+  FillRandom(4000, 1000);
+  ExpectModel();
+}
+
+TEST_F(CompactionTest, ManualCompactionGetsItsTurnUnderLoad) {
+  Open("l0_size=4M");
+  std::atomic<bool> stop{false};
+  std::thread writer([&] {
+    while (!stop && writes_ < 200'000) {
+      FillRandom(100, 1000, 20'000);
+    }
+  });
+  EXPECT_TRUE(Eventually([&] { return Stat("column_compactions") > 5; }));
+  CompactRangeOptions shared;
+  shared.exclusive_manual_compaction = false;
+  EXPECT_OK(db_->CompactRange(shared, nullptr, nullptr));
+  const uint64_t before = Stat("column_compactions");
+  EXPECT_TRUE(Eventually([&] { return Stat("column_compactions") > before; }));
+  stop = true;
+  writer.join();
+  ExpectModel();
+}
+
+TEST_F(CompactionTest, ExpiredAndMarkedCellsLeaveANearlyEmptyL0) {
+  options_.table_properties_collector_factories.push_back(
+      NewCompactOnDeletionCollectorFactory(4, 4));
+  Open("l0_size=64M");
+  FillRandom(200, 1000, 200);
+  ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+  for (uint64_t i = 0; i < 100; ++i) {
+    ASSERT_OK(db_->Delete(WriteOptions(), Key(i)));
+    model_.erase(Key(i));
+  }
+  Flush();
+  Settle();
+  EXPECT_TRUE(watcher_->Saw(CompactionReason::kFilesMarkedForCompaction));
+
+  FillRandom(100, 1000, 200);
+  Flush();
+  ASSERT_GT(Stat("cells"), 0U);
+  // A new Version makes RocksDB look at ages again.
+  EXPECT_TRUE(Eventually([&] {
+    return db_->SetOptions({{"ttl", "1"}}).ok() && Stat("cells") == 0;
+  }));
+  Settle();
+  EXPECT_TRUE(watcher_->Saw(CompactionReason::kTtl));
+  ExpectModel();
+}
+
+TEST_F(CompactionTest, TinyFlushesDoNotPileUpCells) {
+  options_.write_buffer_size = 64 * kMiB;
+  Open(OnNvm());
+  for (int i = 0; i < 300; ++i) {
+    FillRandom(20, 10);
+    Flush();
+    ASSERT_LE(Stat("cells"), 4 * kMiB / 4096 * 2);
+  }
+  EXPECT_GT(Stat("column_compactions"), 0U);
+  ExpectModel();
+}
+
+TEST_F(CompactionTest, DirectIoCoversCompactionsAndLeavesCellsMapped) {
+  class ReadCounter : public EventListener {
+   public:
+    bool ShouldBeNotifiedOnFileIO() override { return true; }
+    void OnFileReadFinish(const FileOperationInfo& read) override {
+      large += read.length >= 64 * kKiB && read.offset % 512 == 0 ? 1 : 0;
+    }
+    std::atomic<int> large{0};
+  };
+  const auto reads = std::make_shared<ReadCounter>();
+  options_.listeners.push_back(reads);
+  options_.use_direct_io_for_flush_and_compaction = true;
+  Open(OnNvm());
+  FillRandom(12'000, 1000);
+  Settle();
+  EXPECT_GT(reads->large, 0) << "the base level was read block by block";
+  options_.use_direct_reads = true;
+  Open(OnNvm());
+  ASSERT_OK(db_->VerifyChecksum());
+  ExpectModel();
+  EXPECT_GT(Stat("filtered_searches"), 0U);
+}
+
+}  // namespace
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,126 @@
+// One random history, with the matrix off and on, must give equal answers.
+// SHALE_TEST_SEED plays another history, or replays one that failed.
+
+#include "shale/test/history.h"
+
+#include "rocksdb/filter_policy.h"
+#include "rocksdb/slice_transform.h"
+#include "rocksdb/table.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+constexpr int kSteps = 20'000;
+
+// Orders keys by their last byte first, so that neither prefixes nor filters
+// can be used.
+class BackwardComparator : public Comparator {
+ public:
+  const char* Name() const override { return "test.Backward"; }
+  int Compare(const Slice& a, const Slice& b) const override {
+    for (size_t i = 1; i <= a.size() && i <= b.size(); ++i) {
+      if (a[a.size() - i] != b[b.size() - i]) {
+        return a[a.size() - i] < b[b.size() - i] ? -1 : 1;
+      }
+    }
+    return static_cast<int>(a.size()) - static_cast<int>(b.size());
+  }
+  void FindShortestSeparator(std::string*, const Slice&) const override {}
+  void FindShortSuccessor(std::string*) const override {}
+};
+
+// Files are not cut by size. With one key's versions in two files of a level
+// and an old range tombstone over them, stock's own Get can miss the second
+// file.
+void UseTimestamps(Options* options) {
+  options->comparator = BytewiseComparatorWithU64Ts();
+  options->target_file_size_base = 1024 * kMiB;
+}
+
+std::vector<Variant> Variants() {
+  static const BackwardComparator kBackward;
+  return {
+      {"Defaults", [](Options*) {}},
+      {"ReverseAndStaticLevels",
+       [](Options* o) {
+         o->comparator = ReverseBytewiseComparator();
+         o->level_compaction_dynamic_level_bytes = false;
+         o->max_subcompactions = 3;
+       }},
+      {"CustomComparator", [](Options* o) { o->comparator = &kBackward; }},
+      {"Timestamps", UseTimestamps},
+      {"StrippedTimestamps",
+       [](Options* o) {
+         UseTimestamps(o);
+         o->persist_user_defined_timestamps = false;
+         o->allow_concurrent_memtable_write = false;
+       }},
+      {"BlobsAndAtomicFlush",
+       [](Options* o) {
+         o->atomic_flush = true;
+         o->enable_blob_files = true;
+         o->min_blob_size = 1400;
+         o->enable_blob_garbage_collection = true;
+       }},
+      {"PrefixesAndFewOpenFiles",
+       [](Options* o) {
+         BlockBasedTableOptions table;
+         table.filter_policy.reset(NewBloomFilterPolicy(10));
+         table.format_version = 5;
+         o->table_factory.reset(NewBlockBasedTableFactory(table));
+         o->prefix_extractor.reset(NewFixedPrefixTransform(14));
+         o->max_open_files = 30;
+         o->max_write_buffer_number = 4;
+         o->min_write_buffer_number_to_merge = 2;
+       }},
+      {"Transactions", [](Options* o) { o->allow_2pc = true; }, true},
+      {"Encrypted", [](Options*) {}, false, true},
+  };
+}
+
+class HistoryTest : public testing::TestWithParam<size_t> {};
+
+TEST_P(HistoryTest, MatrixGivesStocksAnswers) {
+  const Variant variant = Variants()[GetParam()];
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets it.
+  const char* given = std::getenv("SHALE_TEST_SEED");
+  const uint64_t seed = given != nullptr ? std::stoull(given) : GetParam();
+  SCOPED_TRACE("SHALE_TEST_SEED=" + std::to_string(seed));
+
+  const TempDir dir = TempDir::InMemory();
+  const TempDir nvm = TempDir::OnNvm();
+  History stock(variant, seed, dir / "stock", "");
+  History plain(variant, seed, dir / "plain", "l0_size=4M");
+  // The limit leaves less than the budget, so that some cells spill.
+  History tiered(
+      variant, seed, dir / "tiered",
+      "l0_size=4M;nvm_dir_limit=3M;nvm_allow_volatile=true;nvm_dir=" +
+          nvm.path());
+  ASSERT_FALSE(HasFailure());
+  for (int step = 0; step < kSteps && !HasFailure(); ++step) {
+    const std::string answer = stock.Step();
+    ASSERT_EQ(plain.Step(), answer) << "step " << step;
+    ASSERT_EQ(tiered.Step(), answer) << "step " << step;
+  }
+  const std::string contents = stock.Finish();
+  EXPECT_EQ(plain.Finish(), contents);
+  EXPECT_EQ(tiered.Finish(), contents);
+
+  const bool in_place =
+      !variant.encrypted && variant.name != "StrippedTimestamps";
+  for (History* matrix : {&plain, &tiered}) {
+    EXPECT_GT(matrix->Count("column_compactions"), 0U);
+    EXPECT_EQ(matrix->Count("hinted_searches") > 0, in_place);
+  }
+  EXPECT_GT(tiered.Count("spilled_files"), 0U);
+  EXPECT_GT(tiered.Count("recycled_cells"), 0U);
+}
+
+INSTANTIATE_TEST_SUITE_P(, HistoryTest,
+                         testing::Range<size_t>(0, Variants().size()),
+                         [](const auto& test) {
+                           return Variants()[test.param].name;
+                         });
+
+}  // namespace
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,239 @@
+// Settings, their sources, the SHALE file and shale.stats.
+
+#include "shale/db/settings.h"
+
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "rocksdb/convenience.h"
+#include "shale/env.h"
+#include "shale/test/harness.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+namespace fs = std::filesystem;
+
+TEST(SettingsTest, SizesAsPeopleWriteThem) {
+  for (const char* text : {"8g", "8G", "8GB", "8GiB", "8gib", " 8 G ", "8192M",
+                           "8589934592", "8589934592B", "0.0078125T"}) {
+    EXPECT_EQ(ParseSize(text), uint64_t{8} << 30) << text;
+  }
+  for (const char* text : {"", "G", "-8G", "8X", "8GG", "8G B", "8,5G", "1.5",
+                           "0x10", "1e9", "8 8", "99999999999T", "nan"}) {
+    EXPECT_EQ(ParseSize(text), std::nullopt) << text;
+  }
+}
+
+TEST(SettingsTest, SpacesAndEmptyItemsAreUnderstood) {
+  Settings settings;
+  ASSERT_OK(Settings::Parse(
+      " l0_size = 8GiB ;; nvm_dir=/a b/c/ ;\tnvm_wal=FALSE;\r\n", &settings));
+  EXPECT_EQ(settings.ToString(), "l0_size=8G;nvm_dir=/a b/c;nvm_wal=false");
+}
+
+class OpenTest : public DbTest {
+ protected:
+  std::map<std::string, std::string> Everything() const {
+    std::map<std::string, std::string> files;
+    for (const std::string& root : {disk_.path(), nvm_.path()}) {
+      for (const auto& entry : fs::recursive_directory_iterator(root)) {
+        files[entry.path()] =
+            entry.is_regular_file() ? ReadFile(entry.path()) : "";
+      }
+    }
+    return files;
+  }
+
+  // Both for a DB that does not exist yet and for one that does.
+  void ExpectRefused(const std::string& settings,
+                     std::initializer_list<std::string> words) {
+    for (const bool exists : {false, true}) {
+      if (exists) {
+        Open(OnNvm());
+        Put("key", "value");
+        Close();
+      }
+      const auto before = Everything();
+      EXPECT_TRUE(FailsWith(TryOpen(settings), words));
+      EXPECT_TRUE(Everything() == before) << settings;
+    }
+    ASSERT_OK(DestroyDB(path_, options_));
+  }
+};
+
+TEST_F(OpenTest, NothingSetMeansStock) {
+  const ScopedVariable blank("SHALE_OPTIONS", " ");
+  ASSERT_OK(TryOpen());
+  FillRandom(200, 100);
+  Flush();
+  std::string text;
+  EXPECT_FALSE(db_->GetProperty("shale.stats", &text));
+  EXPECT_EQ(FilesBelow(path_, ".sst").size(), 1U);
+  EXPECT_FALSE(fs::exists(path_ + "/SHALE"));
+}
+
+TEST_F(OpenTest, BadSettingsNameCauseAndCureAndChangeNothing) {
+  const TempDir tmpfs = TempDir::InMemory();
+  WriteFile(disk_ / "file", "");
+  ExpectRefused("l0size=8G", {"unknown key 'l0size'", "l0_size, nvm_dir"});
+  ExpectRefused("l0_size=lots", {"l0_size=lots", "such as 512M"});
+  ExpectRefused("l0_size=4095K", {"l0_size=4095K", "4M or more"});
+  ExpectRefused("l0_size", {"'l0_size' has no value", "key=value"});
+  ExpectRefused("nvm_wal=maybe", {"nvm_wal=maybe", "true or false"});
+  ExpectRefused("nvm_dir=", {"nvm_dir=", "no path"});
+  ExpectRefused("nvm_dir=" + disk_ / "absent",
+                {disk_ / "absent", "does not exist", "create or mount"});
+  ExpectRefused("nvm_dir=" + disk_ / "file", {"is not a directory"});
+  ExpectRefused("nvm_dir=" + tmpfs.path(),
+                {"tmpfs", "reboot", "nvm_allow_volatile=true"});
+  EXPECT_TRUE(fs::is_empty(tmpfs.path()));
+}
+
+TEST_F(OpenTest, ReadOnlyNvmDirIsRefused) {
+  TempDir dir = TempDir::InMemory();
+  if (geteuid() != 0) {
+    ASSERT_EQ(chmod(dir.path().c_str(), 0555), 0);
+  } else if (!dir.Mount("size=1M", MS_RDONLY)) {
+    GTEST_SKIP() << "root may write anywhere, and cannot mount here";
+  }
+  ExpectRefused("nvm_allow_volatile=true;nvm_dir=" + dir.path(),
+                {dir.path(), "is not writable", "read-write"});
+}
+
+TEST_F(OpenTest, TheHighestSourceReplacesTheWholeString) {
+  {
+    const ScopedVariable variable("SHALE_OPTIONS", OnNvm("l0_size=8M"));
+    ASSERT_OK(TryOpen());
+    EXPECT_EQ(Stat("l0_size"), 8 * kMiB);
+    Put("key", "value");
+    EXPECT_GT(Stat("nvm_bytes"), 0U);
+
+    Open("l0_size=16M");
+    EXPECT_EQ(Stat("l0_size"), 16 * kMiB);
+    EXPECT_EQ(Stat("nvm_bytes"), 0U);
+  }
+  const ScopedVariable empty("SHALE_OPTIONS", "");
+  ASSERT_OK(TryOpen());
+  EXPECT_EQ(Stat("l0_size"), 16 * kMiB);
+  ExpectModel();
+}
+
+TEST_F(OpenTest, UriGivesSettings) {
+  std::shared_ptr<Env> guard;
+  ASSERT_OK(Env::CreateFromUri(ConfigOptions(), "", "shale://" + OnNvm(),
+                               &base_env_, &guard));
+  const ScopedVariable variable("SHALE_OPTIONS", "l0_size=1G");
+  ASSERT_OK(TryOpen());
+  EXPECT_EQ(Stat("l0_size"), 4 * kMiB);
+  Close();
+}
+
+TEST_F(OpenTest, OnlyUnderLeavesOtherDbsAlone) {
+  for (const auto& [under, applies] :
+       {std::pair(disk_ / "d", false), std::pair(disk_.path() + "/", true)}) {
+    const ScopedVariable variable("SHALE_OPTIONS",
+                                  "l0_size=4M;only_under=" + under);
+    ASSERT_OK(TryOpen());
+    EXPECT_EQ(fs::exists(path_ + "/SHALE"), applies);
+  }
+}
+
+TEST_F(OpenTest, ReadOnlyOpenWritesNothing) {
+  Open(OnNvm());
+  FillRandom(1000, 1000);
+  Close();
+  const auto before = Everything();
+  const ScopedVariable variable("SHALE_OPTIONS", "l0_size=1G");
+  DB* db = nullptr;
+  ASSERT_OK(DB::OpenForReadOnly(options_, path_, &db));
+  db_.reset(db);
+  ExpectModel();
+  EXPECT_GT(Stat("hinted_searches") + Stat("filtered_searches"), 0U);
+  EXPECT_GT(Stat("nvm_bytes"), 0U);
+  db_.reset();
+  EXPECT_TRUE(Everything() == before);
+}
+
+TEST_F(OpenTest, NewerFormatsAreRefused) {
+  Open(OnNvm());
+  Put("key", "value");
+  Close();
+  const std::string owner = FilesBelow(nvm_.path(), "OWNER").begin()->first;
+  for (const std::string& file : {path_ + "/SHALE", owner}) {
+    const std::string text = ReadFile(file);
+    ASSERT_EQ(text.find("format_version=1\n"), 0U);
+    WriteFile(file, "format_version=2\nwho knows\n");
+    const auto before = Everything();
+    EXPECT_TRUE(FailsWith(TryOpen(OnNvm()), {file, "version 2", "newer"}));
+    EXPECT_TRUE(Everything() == before);
+    EXPECT_TRUE(FailsWith(DestroyDB(path_, options_), {"version 2"}));
+    WriteFile(file, text);
+  }
+  ASSERT_OK(TryOpen());
+  ExpectModel();
+}
+
+TEST_F(OpenTest, StatsHaveTheContractsNames) {
+  options_.disable_auto_compactions = true;
+  Open(OnNvm());
+  for (int row = 0; row < 3; ++row) {
+    FillRandom(150, 1000);
+    Flush();
+  }
+  Put("in", "the WAL");
+  Settle();
+  EXPECT_EQ(Stat("rows"), 3U);
+  EXPECT_EQ(Stat("l0_bytes"), BytesBelow(nvm_.path(), ".sst"));
+  EXPECT_GT(Stat("nvm_bytes"), Stat("l0_bytes"));
+  std::string text;
+  ASSERT_TRUE(db_->GetProperty("shale.stats", &text));
+  for (const std::string name :
+       {"remote_files", "column_compactions", "max_column_bytes",
+        "hinted_searches", "spilled_files", "remote_one_sided_reads",
+        "remote_rpc_reads", "remote_magic_misses"}) {
+    EXPECT_EQ(Stat(name), 0U);
+    EXPECT_NE(text.find(name + ": 0\n"), std::string::npos);
+  }
+  for (const auto& [file, size] : FilesBelow(path_)) {
+    if (file.find("OPTIONS") != std::string::npos) {
+      EXPECT_EQ(ReadFile(file).find("l0_size"), std::string::npos);
+    }
+  }
+}
+
+TEST_F(OpenTest, DefaultBudgetIsHalfTheFreeSpace) {
+  if (!nvm_.Mount("size=64M")) {
+    GTEST_SKIP() << "cannot mount";
+  }
+  Open("nvm_allow_volatile=true;nvm_dir=" + nvm_.path());
+  EXPECT_EQ(Stat("l0_size"), 32 * kMiB);
+}
+
+TEST_F(OpenTest, OtherCompactionStylesRunAsStockAndTheLogSaysWhy) {
+  options_.compaction_style = kCompactionStyleUniversal;
+  Open(OnNvm());
+  FillRandom(200, 1000);
+  Flush();
+  EXPECT_EQ(FilesBelow(path_, ".sst").size(), 1U);
+  Close();
+  EXPECT_NE(ReadFile(path_ + "/LOG").find("not leveled"), std::string::npos);
+}
+
+TEST_F(OpenTest, InMemoryDbGetsTheMatrixAndTouchesNoDevice) {
+  const std::unique_ptr<Env> memory(NewMemEnv(Env::Default()));
+  base_env_ = memory.get();
+  Open(OnNvm());
+  FillRandom(8000, 1000);
+  Settle();
+  EXPECT_GT(Stat("column_compactions"), 0U);
+  ExpectModel();
+  Close();
+  EXPECT_TRUE(Everything().empty());
+}
+
+}  // namespace
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,86 @@
+#!/usr/bin/env python3
+"""Runs upstream's db_stress briefly on a matrix with tiny columns."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+FLAGS = {
+    "threads": 4,
+    "max_key": 100000,
+    "column_families": 2,
+    "clear_column_family_one_in": 0,
+    "reopen": 2,
+    "progress_reports": 0,
+    "write_buffer_size": 262144,
+    "target_file_size_base": 262144,
+    "max_bytes_for_level_base": 1048576,
+    "max_background_compactions": 4,
+    "value_size_mult": 32,
+    "readpercent": 20,
+    "prefixpercent": 5,
+    "writepercent": 59,
+    "delpercent": 5,
+    "delrangepercent": 1,
+    "iterpercent": 10,
+    "use_merge": 1,
+    "use_multiget": 1,
+    "verify_iterator_with_expected_state_one_in": 5,
+    "acquire_snapshot_one_in": 500,
+    "snapshot_hold_ops": 2000,
+    "flush_one_in": 5000,
+    "compact_range_one_in": 150000,
+    "compact_files_one_in": 100000,
+    "ingest_external_file_one_in": 10000,
+    "checkpoint_one_in": 15000,
+    "backup_one_in": 30000,
+    "verify_checksum_one_in": 20000,
+    "file_checksum_impl": "crc32c",
+}
+
+
+def counters(db):
+    total = Counter()
+    for log in db.glob("LOG*"):
+        for line in re.findall("Shale stats at close:(.*)", log.read_text()):
+            total.update({k: int(v) for k, v in re.findall(r"(\w+)=(\d+)", line)})
+    return total
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--db_stress", required=True)
+    parser.add_argument("--ops", type=int, default=150000, help="for each thread")
+    parser.add_argument("place", choices=["disk", "nvm"])
+    args, extra = parser.parse_known_args()
+
+    with (
+        tempfile.TemporaryDirectory(dir="/var/tmp") as disk,
+        tempfile.TemporaryDirectory(dir="/dev/shm") as nvm,
+    ):
+        settings = "l0_size=4M"
+        wanted = ["column_compactions", "hinted_searches", "filtered_searches"]
+        if args.place == "nvm":
+            settings += f";nvm_dir={nvm};nvm_allow_volatile=true;nvm_dir_limit=3M"
+            wanted += ["spilled_files", "recycled_cells"]
+        db = Path(disk) / "db"
+        flags = FLAGS | {"db": db, "ops_per_thread": args.ops}
+        status = subprocess.run(
+            [args.db_stress, *(f"--{k}={v}" for k, v in flags.items()), *extra],
+            env=os.environ | {"SHALE_OPTIONS": settings},
+            check=False,
+        ).returncode
+        seen = counters(db)
+    print({name: seen[name] for name in wanted})
+    missing = [name for name in wanted if seen[name] == 0]
+    if status != 0 or missing:
+        sys.exit(f"db_stress exited with {status}; counters at zero: {missing}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+#!/usr/bin/env python3
+"""Compares Shale with stock RocksDB. docs/performance.md gives the method."""
+
+import argparse
+import signal
+import statistics
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import deep_l0
+import load
+from engine import GIB, BenchError, Engine, describe_mount, require_space
+from load import Figures
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+DB_BENCH = BUILD / "release/bin/db_bench"
+DEMO_FIGURES = [
+    "throughput, kops/s",
+    "worst second / mean",
+    "until settled, s",
+    "written to SSD, GiB",
+]
+
+# One round: each engine's figures, the baseline first.
+Round = dict[str, Figures]
+
+
+def shale(l0_size: int) -> Engine:
+    settings = f"l0_size={l0_size};nvm_dir={{fast}};nvm_allow_volatile=true"
+    return Engine("Shale", DB_BENCH, BUILD / "release/lib", settings)
+
+
+def stock() -> Engine:
+    library = BUILD / "stock/lib"
+    if not (library / "librocksdb.so.9").exists():
+        raise BenchError("the stock library is missing: run `make stock`")
+    return Engine("stock", DB_BENCH, library)
+
+
+def summarize(values: list[float]) -> str:
+    text = f"{statistics.median(values):.3g}" if values else ""
+    return text + (f" ({min(values):.3g}-{max(values):.3g})" if values[1:] else "")
+
+
+def print_table(rounds: list[Round]) -> None:
+    """Medians with their range, and ratios taken within each round."""
+    engines = list(rounds[0])
+    baseline = engines[0]
+    rows = [["", *engines, f"Shale / {baseline}"]]
+    for name in rounds[0]["Shale"]:
+        cells = [[r[e][name] for r in rounds if name in r[e]] for e in engines]
+        pairs = [(r["Shale"][name], r[baseline][name]) for r in rounds]
+        cells.append([ours / theirs for ours, theirs in pairs if theirs])
+        rows.append([name, *map(summarize, cells)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print()
+    for row in rows:
+        print("   ".join(c.ljust(w) for c, w in zip(row, widths, strict=True)).rstrip())
+
+
+def compare_load(args: argparse.Namespace, baseline: Engine) -> list[Round]:
+    puts = int(load.PUTS * args.scale)
+    l0_size = int(load.L0_SIZE * args.scale)
+    smaller = "or pass a smaller SCALE"
+    require_space(args.fast, l0_size + GIB / 4, f"set NVM_DIR, {smaller}")
+    require_space(args.disk, 15 * l0_size, f"set DISK_DIR, {smaller}")
+    if describe_mount(args.disk) == "tmpfs":
+        raise BenchError(f"{args.disk} is tmpfs; set DISK_DIR to a folder on an SSD")
+    print(f"{puts:,} random puts of 4 KB, with the DB in {args.disk}", flush=True)
+    return [
+        {
+            engine.name: load.measure(
+                engine, args.disk, args.fast, puts, args.workload == "load"
+            )
+            for engine in (baseline, shale(l0_size))
+        }
+        for _ in range(args.rounds)
+    ]
+
+
+def compare_deep_l0(args: argparse.Namespace) -> list[Round]:
+    size = 2 * args.rows * deep_l0.ROW_BYTES
+    require_space(args.fast, size * 0.6, "set NVM_DIR, or ask for fewer ROWS")
+    bloom = replace(stock(), name="stock + Bloom", flags=("--bloom_bits=10",))
+    ours = shale(size)
+    unindexed = replace(ours, settings=f"{ours.settings};ablate=row_index")
+    rounds: list[Round] = []
+    for number in range(args.rounds):
+        print(f"{args.rows} rows, round {number + 1} of {args.rounds}", flush=True)
+        results: Round = {}
+        for engine in (stock(), bloom, ours):
+            parts = ["hints", "filters", "hints,filters"] if engine is ours else []
+            results |= deep_l0.measure(engine, args.fast, args.rows, parts)
+        results["no index"] = deep_l0.measure_flush(unindexed, args.fast, args.rows)
+        rounds.append(results)
+    return rounds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=["demo", "load", "deep-l0"])
+    parser.add_argument("--disk", type=Path, default=BUILD, help="on the SSD")
+    parser.add_argument("--fast", type=Path, default=Path("/dev/shm"), help="nvm_dir")
+    parser.add_argument("--scale", type=float, default=1, help="of the load")
+    parser.add_argument("--rows", type=int, default=128, help="of deep-l0")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    # Leaves through the same clean-up as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        require_space(args.fast, 0, "set NVM_DIR to a directory that exists")
+        kind = describe_mount(args.fast)
+        note = "persistent memory" if kind == "DAX" else "standing in for pmem"
+        print(f"L0 and both engines' WAL go in {args.fast}: {kind}, {note}")
+        if args.workload == "deep-l0":
+            print_table(compare_deep_l0(args))
+        elif args.workload == "load":
+            print_table(compare_load(args, stock()))
+        else:
+            args.rounds = 1
+            unset = replace(shale(0), name="stock", settings="")
+            [results] = compare_load(args, unset)
+            results["Shale"] = {name: results["Shale"][name] for name in DEMO_FIGURES}
+            print_table([results])
+    except BenchError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("interrupted")
+
+
+if __name__ == "__main__":
+    main()

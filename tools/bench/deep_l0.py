@@ -1,0 +1,70 @@
+"""The deep L0 workload: many rows, no compaction, all on the fast device."""
+
+import re
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from engine import Engine, Site, new_site, run
+from load import Figures
+
+KEYS_PER_ROW = 31_250
+ROW_BYTES = 7_700_000
+
+FLAGS = [
+    "--value_size=200",
+    f"--write_buffer_size={ROW_BYTES}",
+    "--disable_auto_compactions=1",
+    "--cache_size=33554432",
+    "--compression_type=none",
+]
+
+
+def fill(engine: Engine, site: Site, flags: list[str]) -> Figures:
+    run(engine, site, [*flags, "--benchmarks=fillrandom,flush", "--seed=1"])
+    log = (site.db / "LOG").read_text()
+    cpu = [int(x) for x in re.findall(r"and (\d+) cpu microseconds", log)]
+    return {"rows": len(cpu), "flush, CPU ms a row": sum(cpu) / len(cpu) / 1000}
+
+
+def read(engine: Engine, site: Site, flags: list[str]) -> Figures:
+    """The first pass of each warms it, and the second counts."""
+    reads = [
+        "--benchmarks=readrandom,readrandom,seekrandom,seekrandom",
+        "--use_existing_db=1",
+        "--seek_nexts=10",
+        "--duration=2",
+        "--seed=2",
+    ]
+    result = run(engine, site, flags + reads)
+    return {
+        "Get, us": result.micros_per_op("readrandom")[-1],
+        "Seek + 10 Next, us": result.micros_per_op("seekrandom")[-1],
+    }
+
+
+def time_open(engine: Engine, site: Site, flags: list[str]) -> Figures:
+    """The whole process, from start to exit."""
+    start = time.monotonic()
+    run(engine, site, [*flags, "--benchmarks=", "--use_existing_db=1"])
+    return {"open and close, s": time.monotonic() - start}
+
+
+def measure(
+    engine: Engine, fast: Path, rows: int, ablations: list[str]
+) -> dict[str, Figures]:
+    """Returns the engine's figures, and those of the same DB less each part."""
+    flags = [*FLAGS, f"--num={rows * KEYS_PER_ROW}"]
+    with new_site(fast, fast) as site:
+        figures = fill(engine, site, flags)
+        figures |= read(engine, site, flags) | time_open(engine, site, flags)
+        results = {engine.name: figures}
+        for part in ablations:
+            less = replace(engine, settings=f"{engine.settings};ablate={part}")
+            results[f"no {part}"] = read(less, site, flags)
+    return results
+
+
+def measure_flush(engine: Engine, fast: Path, rows: int) -> Figures:
+    with new_site(fast, fast) as site:
+        return fill(engine, site, [*FLAGS, f"--num={rows * KEYS_PER_ROW}"])
