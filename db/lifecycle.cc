@@ -195,6 +195,7 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
   db->search_policy = std::make_shared<SearchPolicy>();
   db->search_policy->use_hints = db->settings.ablate.count("hints") == 0;
   db->search_policy->use_filters = db->settings.ablate.count("filters") == 0;
+  db->search_policy->use_vectors = db->settings.ablate.count("vectors") == 0;
   if (db->settings.matrix()) {
     db->matrix = std::make_shared<Matrix>(L0Size(*db), options.clock);
   }

@@ -31,6 +31,7 @@ RowSurvey SurveyRow(const KeyOrder& order, InternalIterator* entries,
     const Slice key = order.Bare(internal_key);
     const uint64_t size = internal_key.size() + entries->value().size();
     row.written_bytes += size + kBatchOverhead;
+    row.addresses.push_back(internal_key.data());
     // A flush drops most old versions, so a hot key is no heavy one.
     const bool repeated = row.cell_entries > 0 && key == previous;
     if (repeated && ExtractValueType(internal_key) != kTypeMerge) {

@@ -15,6 +15,11 @@ struct RowSurvey {
   std::vector<Sample> samples;  // Of the cells' bytes, evenly and in key order.
   uint64_t cell_bytes = 0;      // Their sum.
   uint64_t cell_entries = 0;
+
+  // Where each entry was, only for prefetching: a skip list is a chain of cache
+  // misses, and the second walk need not wait for them again.
+  std::vector<const char*> addresses;
+
   uint64_t written_bytes = 0;  // Overwritten entries included.
 };
 

@@ -8,6 +8,7 @@
 #include "file/file_util.h"
 #include "file/filename.h"
 #include "file/sst_file_manager_impl.h"
+#include "shale/db/column_entries.h"
 #include "shale/db/epochs.h"
 #include "shale/db/family.h"
 #include "shale/db/instance.h"
@@ -21,65 +22,6 @@ namespace {
 
 // A cell's properties, footer and block headers.
 constexpr uint64_t kCellFixedBytes = 1200;
-
-// The rest of `row` up to `end`, or all of it for null. It only goes forward,
-// and leaves `row` at the first entry of the next column.
-class ColumnEntries : public InternalIterator {
- public:
-  ColumnEntries(const KeyOrder& order, InternalIterator* row,
-                const std::string* end)
-      : order_(order), row_(row), end_(end) {
-    Check();
-  }
-
-  bool Valid() const override { return valid_; }
-  void SeekToFirst() override {}
-  void Seek(const Slice& target) override {
-    while (valid_ && order_.icmp().Compare(key(), target) < 0) {
-      Next();
-    }
-  }
-  void Next() override {
-    row_->Next();
-    Check();
-  }
-  void SeekToLast() override { Refuse(); }
-  void SeekForPrev(const Slice&) override { Refuse(); }
-  void Prev() override { Refuse(); }
-
-  Slice key() const override { return key_; }
-  Slice value() const override { return row_->value(); }
-  Status status() const override {
-    return refused_ ? Status::NotSupported("a flush cannot go backward")
-                    : row_->status();
-  }
-  void SetPinnedItersMgr(PinnedIteratorsManager* manager) override {
-    row_->SetPinnedItersMgr(manager);
-  }
-  bool IsKeyPinned() const override { return row_->IsKeyPinned(); }
-  bool IsValuePinned() const override { return row_->IsValuePinned(); }
-
- private:
-  void Check() {
-    valid_ = row_->Valid();
-    if (valid_) {
-      key_ = row_->key();
-      valid_ =
-          end_ == nullptr || order_.CompareBare(order_.Bare(key_), *end_) < 0;
-    }
-  }
-  void Refuse() {
-    valid_ = false;
-    refused_ = true;
-  }
-
-  const KeyOrder& order_;
-  InternalIterator* const row_;
-  const std::string* const end_;
-  Slice key_;
-  bool valid_ = false;
-  bool refused_ = false;
-};
 
 // What the survey says of one column.
 struct Forecast {
@@ -267,11 +209,10 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
   MutableCFOptions options = row_options.moptions;
   uint64_t row_bytes = 0;
   bool first = true;
-  entries->SeekToFirst();
+  ColumnEntries part(order, entries, survey);
   for (size_t column = 0; column < columns->size(); ++column) {
     const bool last = column + 1 == columns->size();
-    ColumnEntries part(order, entries,
-                       last ? nullptr : &columns->starts()[column]);
+    part.StartColumn(last ? nullptr : &columns->starts()[column]);
     const size_t num_tombstones = clipped[column].size();
     if (!part.Valid() && num_tombstones == 0) {
       continue;

@@ -67,8 +67,10 @@ Status Assign(const std::string& key, const std::string& value,
   parts->clear();
   for (const std::string& word : StringSplit(value, ',')) {
     const std::string part = Trim(word);
-    if (part != "hints" && part != "filters" && part != "row_index") {
-      return Bad(key, value, "must list only hints, filters or row_index");
+    if (part != "hints" && part != "filters" && part != "vectors" &&
+        part != "row_index") {
+      return Bad(key, value,
+                 "must list only hints, filters, vectors or row_index");
     }
     parts->insert(part);
   }

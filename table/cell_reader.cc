@@ -49,9 +49,10 @@ Status CellReader::Wrap(const Slice& file, std::shared_ptr<const void> owner,
     return Status::Corruption("bad place for the row index", name);
   }
   const KeyOrder order(rep.internal_comparator.user_comparator());
+  const SeqnoToTimeMapping& times = stock->GetSeqnoToTimeMapping();
   RowTable::Source source{Slice(file.data(), offset),
                           Slice(file.data() + offset, size), file_number, name,
-                          &stock->GetSeqnoToTimeMapping()};
+                          times.Empty() ? nullptr : &times};
   reader->reset(new CellReader(std::move(*reader), order, std::move(source),
                                std::move(owner), std::move(policy)));
   return Status::OK();

@@ -98,6 +98,8 @@ class FilterKey {
     return FastRange32(place_, blocks) * sizeof(FilterBlock);
   }
 
+  const FilterBlock& bits() const { return bits_; }
+
   bool IsIn(const char* block) const {
     FilterBlock words;
     std::memcpy(words.data(), block, sizeof(words));

@@ -155,23 +155,10 @@ void RowStack::FindHolders(const Slice& internal_key,
                            std::vector<uint32_t>* holders) const {
   if (filters_.empty()) {
     FindByHints(internal_key, holders);
-  } else {
-    FindByFilters(order_.Bare(internal_key), holders);
+    return;
   }
-}
-
-void RowStack::FindByFilters(const Slice& key,
-                             std::vector<uint32_t>* holders) const {
-  const FilterKey bits(FilterKey::Hash(key));
-  // The probes do not depend on each other, so their cache misses overlap.
-  for (const Filter& filter : filters_) {
-    __builtin_prefetch(filter.bits + bits.Offset(filter.blocks));
-  }
-  for (uint32_t i = 0; i < filters_.size(); ++i) {
-    if (bits.IsIn(filters_[i].bits + bits.Offset(filters_[i].blocks))) {
-      holders->push_back(i);
-    }
-  }
+  ProbeFilters(filters_, FilterKey(FilterKey::Hash(order_.Bare(internal_key))),
+               policy_ == nullptr || policy_->use_vectors, holders);
   if (policy_ != nullptr) {
     policy_->filtered_searches.Add(1);
   }

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "shale/table/filter_probe.h"
 #include "shale/table/row_table.h"
 #include "util/core_local.h"
 
@@ -35,6 +36,7 @@ class StripedCounter {
 struct SearchPolicy {
   bool use_hints = true;
   bool use_filters = true;
+  bool use_vectors = true;
   StripedCounter hinted_searches;
   StripedCounter filtered_searches;
 };
@@ -89,15 +91,9 @@ class RowStack {
                    std::vector<uint32_t>* holders) const;
 
  private:
-  struct Filter {
-    const char* bits;
-    uint32_t blocks;
-  };
-
   bool IsBefore(const Lane& lane, uint32_t i, Probe* probe) const;
   uint32_t Bisect(const Lane& lane, uint32_t begin, uint32_t end,
                   Probe* probe) const;
-  void FindByFilters(const Slice& key, std::vector<uint32_t>* holders) const;
   void FindByHints(const Slice& key, std::vector<uint32_t>* holders) const;
 
   const KeyOrder& order_;

@@ -32,7 +32,7 @@ class RowTable {
     Slice index;  // The block, without its trailer.
     uint64_t file_number = 0;
     std::string file_name;
-    const SeqnoToTimeMapping* write_times = nullptr;
+    const SeqnoToTimeMapping* write_times = nullptr;  // Null if unknown.
   };
 
   RowTable(const KeyOrder& order, Source source)

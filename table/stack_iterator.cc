@@ -176,7 +176,7 @@ uint64_t StackIterator::write_unix_time() const {
   if (seqno == kUnknownSeqnoBeforeAll) {
     return kUnknownTimeBeforeAll;
   }
-  if (times == nullptr || times->Empty()) {
+  if (times == nullptr) {
     return kUnknown;
   }
   if (ExtractValueType(key()) == kTypeValuePreferredSeqno) {

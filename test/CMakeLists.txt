@@ -29,6 +29,6 @@ add_test(NAME nvm_test_on_dax_in_guest COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest
 set_tests_properties(nvm_test_on_dax_in_guest PROPERTIES LABELS guest PROCESSORS 2
   TIMEOUT 900 FAIL_REGULAR_EXPRESSION "Running 0 tests;SKIPPED")
 
-set(fuzzed row_stack.cc row_table.cc stack_iterator.cc)
+set(fuzzed filter_probe.cc row_stack.cc row_table.cc stack_iterator.cc)
 list(TRANSFORM fuzzed PREPEND ${SHALE_SOURCE_DIR}/table/)
 shale_fuzzer(row_index_fuzzer row_index_fuzzer.cc ${fuzzed})

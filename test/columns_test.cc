@@ -113,7 +113,9 @@ std::string Choose(const std::string& picture,
     for (size_t at = 0, end = 0;
          (at = line.find_first_not_of(" )", end)) != std::string::npos;) {
       end = std::min(line.find_first_not_of(line[at], at), line.size());
-      const auto key = [](size_t i) { return std::string(1, 'a' + i); };
+      const auto key = [](size_t i) {
+        return std::string(1, static_cast<char>('a' + i));
+      };
       FileMetaData& file = files.emplace_back();
       file.fd = FileDescriptor(line[at], 0, 1);
       file.being_compacted = std::isupper(line[at]) != 0;

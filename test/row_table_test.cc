@@ -52,6 +52,7 @@ class Column {
         cells_(ComparatorFor(seed / 6 % 3)),
         policy_(std::make_unique<SearchPolicy>()) {
     policy_->use_filters = Below(2) == 0;
+    policy_->use_vectors = Below(2) == 0;
     const RowTable* predecessor = nullptr;
     for (row_ = 0, rows_ = 2 + Below(20); row_ < rows_; ++row_) {
       Entries entries(Below(5) == 0 ? Below(3) : Below(300));

@@ -85,14 +85,17 @@ def compare_deep_l0(args: argparse.Namespace) -> list[Round]:
     bloom = replace(stock(), name="stock + Bloom", flags=("--bloom_bits=10",))
     ours = shale(size)
     unindexed = replace(ours, settings=f"{ours.settings};ablate=row_index")
+    prefixed = replace(ours, name="long prefix", flags=deep_l0.long_prefix(args.rows))
+    full = args.rows == deep_l0.ROWS
     rounds: list[Round] = []
     for number in range(args.rounds):
         print(f"{args.rows} rows, round {number + 1} of {args.rounds}", flush=True)
         results: Round = {}
-        for engine in (stock(), bloom, ours):
-            parts = ["hints", "filters", "hints,filters"] if engine is ours else []
+        for engine in (stock(), bloom, ours, prefixed) if full else (stock(), ours):
+            parts = ["hints", "filters", "vectors"] if engine is ours else []
             results |= deep_l0.measure(engine, args.fast, args.rows, parts)
-        results["no index"] = deep_l0.measure_flush(unindexed, args.fast, args.rows)
+        if full:
+            results["no index"] = deep_l0.measure_flush(unindexed, args.fast, args.rows)
         rounds.append(results)
     return rounds
 
@@ -103,7 +106,7 @@ def main() -> None:
     parser.add_argument("--disk", type=Path, default=BUILD, help="on the SSD")
     parser.add_argument("--fast", type=Path, default=Path("/dev/shm"), help="nvm_dir")
     parser.add_argument("--scale", type=float, default=1, help="of the load")
-    parser.add_argument("--rows", type=int, default=128, help="of deep-l0")
+    parser.add_argument("--rows", type=int, default=deep_l0.ROWS, help="of deep-l0")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     # Leaves through the same clean-up as Ctrl-C.

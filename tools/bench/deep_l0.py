@@ -8,6 +8,7 @@ from pathlib import Path
 from engine import Engine, Site, new_site, run
 from load import Figures
 
+ROWS = 128
 KEYS_PER_ROW = 31_250
 ROW_BYTES = 7_700_000
 
@@ -20,8 +21,15 @@ FLAGS = [
 ]
 
 
+def long_prefix(rows: int) -> tuple[str, ...]:
+    """All keys start with the same 24 bytes, in entries of the same size."""
+    same = f"--keys_per_prefix={rows * KEYS_PER_ROW}"
+    return ("--key_size=32", "--prefix_size=24", "--value_size=184", same)
+
+
 def fill(engine: Engine, site: Site, flags: list[str]) -> Figures:
-    run(engine, site, [*flags, "--benchmarks=fillrandom,flush", "--seed=1"])
+    writes = ["--benchmarks=fillrandom,flush", "--disable_wal=1", "--seed=1"]
+    run(engine, site, flags + writes)
     log = (site.db / "LOG").read_text()
     cpu = [int(x) for x in re.findall(r"and (\d+) cpu microseconds", log)]
     return {"rows": len(cpu), "flush, CPU ms a row": sum(cpu) / len(cpu) / 1000}
@@ -33,7 +41,7 @@ def read(engine: Engine, site: Site, flags: list[str]) -> Figures:
         "--benchmarks=readrandom,readrandom,seekrandom,seekrandom",
         "--use_existing_db=1",
         "--seek_nexts=10",
-        "--duration=2",
+        "--duration=1",
         "--seed=2",
     ]
     result = run(engine, site, flags + reads)

@@ -1,0 +1,84 @@
+// A row's entries, one column at a time. It only goes forward.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "shale/db/row_survey.h"
+#include "table/internal_iterator.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+class ColumnEntries : public InternalIterator {
+ public:
+  ColumnEntries(const KeyOrder& order, InternalIterator* row,
+                const RowSurvey& survey)
+      : order_(order), row_(row), addresses_(survey.addresses) {
+    row_->SeekToFirst();
+  }
+
+  // Goes on up to `end`, or to the end of the row for null.
+  void StartColumn(const std::string* end) {
+    end_ = end;
+    Check();
+  }
+
+  bool Valid() const override { return valid_; }
+  void SeekToFirst() override {}
+  void Seek(const Slice& target) override {
+    while (valid_ && order_.icmp().Compare(key(), target) < 0) {
+      Next();
+    }
+  }
+  void Next() override {
+    if (++ahead_ < addresses_.size()) {
+      // The skip list's link is just before the key, and the value follows it.
+      for (const ptrdiff_t offset : {-16, 48, 112, 176}) {
+        __builtin_prefetch(addresses_[ahead_] + offset);
+      }
+    }
+    row_->Next();
+    Check();
+  }
+  void SeekToLast() override { Refuse(); }
+  void SeekForPrev(const Slice&) override { Refuse(); }
+  void Prev() override { Refuse(); }
+
+  Slice key() const override { return key_; }
+  Slice value() const override { return row_->value(); }
+  Status status() const override {
+    return refused_ ? Status::NotSupported("a flush cannot go backward")
+                    : row_->status();
+  }
+  void SetPinnedItersMgr(PinnedIteratorsManager* manager) override {
+    row_->SetPinnedItersMgr(manager);
+  }
+  bool IsKeyPinned() const override { return row_->IsKeyPinned(); }
+  bool IsValuePinned() const override { return row_->IsValuePinned(); }
+
+ private:
+  void Check() {
+    valid_ = row_->Valid();
+    if (valid_) {
+      key_ = row_->key();
+      valid_ =
+          end_ == nullptr || order_.CompareBare(order_.Bare(key_), *end_) < 0;
+    }
+  }
+  void Refuse() {
+    valid_ = false;
+    refused_ = true;
+  }
+
+  const KeyOrder& order_;
+  InternalIterator* const row_;
+  const std::vector<const char*>& addresses_;
+  size_t ahead_ = 8;
+  const std::string* end_ = nullptr;
+  Slice key_;
+  bool valid_ = false;
+  bool refused_ = false;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale
