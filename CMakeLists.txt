@@ -21,18 +21,13 @@ foreach(folder db env nvm_l0 table)
   shale_component(shale_${folder} ${sources})
 endforeach()
 target_link_libraries(shale_nvm_l0 PUBLIC PkgConfig::PMEM2)
+add_subdirectory(remote)
 
 get_property(components GLOBAL PROPERTY SHALE_COMPONENTS)
 target_link_libraries(rocksdb-shared PRIVATE shale_headers ${components})
 target_link_options(rocksdb-shared PRIVATE LINKER:--no-undefined)
 
-# The library and its tools build without these.
-pkg_check_modules(DEVELOPER_PACKAGES QUIET librdmacm libibverbs libcrypto)
-if(GTest_FOUND AND DEVELOPER_PACKAGES_FOUND)
+if(GTest_FOUND)
   add_subdirectory(test)
-  add_subdirectory(remote)
-  set_property(TARGET shale_remote shale_remote_server shale-server
-    PROPERTY EXCLUDE_FROM_ALL ON)
 endif()
-
 include(cmake/Install.cmake)

@@ -75,8 +75,11 @@ bench-load: all stock ## Compare writes [NVM_DIR DISK_DIR SCALE ROUNDS]
 bench-deep-l0: all stock ## Compare reads of a deep L0 [NVM_DIR ROWS ROUNDS]
 	@$(BENCH) deep-l0
 
-bench-remote: dev-deps ## Build build/release/bin/remote_bench
+bench-remote: dev-deps all stock ## Compare reads of remote SSTs, and measure the tier [ROUNDS]
 	$(call build,release,remote_bench)
+	@$(BENCH) remote
+	TMPDIR=$(or $(DISK_DIR),/var/tmp) build/release/bin/remote_bench \
+		resident hotspot ablation memory write
 
 clean: ## Remove build/, with any edit of upstream that is not in a patch
 	rm -rf build

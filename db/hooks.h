@@ -42,6 +42,10 @@ void OnTick(const ImmutableDBOptions& options);
 // Called before the LOCK file is released.
 void OnClose(const ImmutableDBOptions& options);
 
+// RepairDB would take the files of a missing tier for lost, and drop them.
+Status CheckRepair(const ImmutableDBOptions& options,
+                   const std::string& dbname);
+
 // DestroyDB calls the first before it deletes a file, the second after all.
 Status CheckDestroy(const ImmutableDBOptions& options,
                     const std::string& dbname);

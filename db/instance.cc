@@ -7,8 +7,7 @@ std::map<std::string, uint64_t> Instance::Stats() const {
   for (const char* name :
        {"rows", "columns", "cells", "l0_bytes", "l0_size", "column_compactions",
         "parallel_column_compactions", "max_column_bytes",
-        "max_column_job_bytes", "write_rate_limit", "remote_files",
-        "remote_one_sided_reads", "remote_rpc_reads", "remote_magic_misses"}) {
+        "max_column_job_bytes", "write_rate_limit"}) {
     stats[name] = 0;
   }
   if (matrix != nullptr) {
@@ -16,7 +15,7 @@ std::map<std::string, uint64_t> Instance::Stats() const {
   }
   const Container::Usage usage = tiers ? tiers->usage() : Container::Usage();
   stats["nvm_bytes"] = tiers == nullptr && db_dir
-                           ? Tiers::StoredNvmBytes(*db_dir)
+                           ? StoredNvmBytes(*db_dir)
                            : usage.cell_bytes + usage.wal_bytes;
   stats["nvm_wal_bytes"] = usage.wal_bytes;
   stats["nvm_free_bytes"] = usage.free_bytes;
@@ -24,6 +23,11 @@ std::map<std::string, uint64_t> Instance::Stats() const {
       device ? static_cast<uint64_t>(device->persistence) + 1 : 0;
   stats["recycled_cells"] = usage.recycled_cells;
   stats["spilled_files"] = tiers ? tiers->spilled_files() : 0;
+  const auto reads = remote ? remote->stats() : remote::ClientStats();
+  stats["remote_files"] = remote ? remote->files() : 0;
+  stats["remote_one_sided_reads"] = reads.one_sided_reads;
+  stats["remote_rpc_reads"] = reads.rpc_reads;
+  stats["remote_magic_misses"] = reads.magic_misses;
   stats["hinted_searches"] = search_policy->hinted_searches.Sum();
   stats["filtered_searches"] = search_policy->filtered_searches.Sum();
   return stats;

@@ -26,8 +26,9 @@ class Instance {
   bool read_only = false;
   std::optional<std::string> db_dir;  // Nothing unless it is on POSIX.
   std::optional<DeviceInfo> device;
-  std::shared_ptr<Matrix> matrix;  // Null if the settings ask for none.
-  std::shared_ptr<Tiers> tiers;    // Null if read-only or not on POSIX.
+  std::shared_ptr<Matrix> matrix;      // Null if the settings ask for none.
+  std::shared_ptr<Tiers> tiers;        // Null if read-only or not on POSIX.
+  std::shared_ptr<RemoteTier> remote;  // Null without a remote namespace.
   std::shared_ptr<SearchPolicy> search_policy;
 
   // False once a file system is seen to change the bytes of cells.

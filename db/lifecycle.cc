@@ -21,6 +21,7 @@ struct Findings {
   std::optional<Settings> settings;  // Nothing for a stock DB.
   const char* source = "";
   std::optional<DeviceInfo> device;
+  std::shared_ptr<RemoteTier> remote;  // For a read-only open.
 };
 
 const SettingsFileSystem* FindCarrier(Env* env) {
@@ -75,6 +76,14 @@ Status FindSettings(Env* env, const std::string& dbname, Findings* found) {
              : s;
 }
 
+RemoteServer ServerOf(const Settings& settings) {
+  RemoteServer server{settings.remote, settings.remote_secret_file, {}};
+  if (settings.remote_timeout_ms) {
+    server.timeout = std::chrono::milliseconds(*settings.remote_timeout_ms);
+  }
+  return server;
+}
+
 Status Examine(Env* env, const std::string& dbname, bool read_only,
                Findings* found) {
   Status s =
@@ -85,8 +94,9 @@ Status Examine(Env* env, const std::string& dbname, bool read_only,
   if (!s.ok() || !found->settings || !found->db_dir) {
     return s;
   }
-  s = Tiers::Check(*found->db_dir);
   const Settings& settings = *found->settings;
+  s = CheckTiers(*found->db_dir, ServerOf(settings),
+                 read_only ? &found->remote : nullptr);
   if (s.ok() && !read_only && !settings.nvm_dir.empty()) {
     s = ProbeDevice(settings.nvm_dir,
                     settings.nvm_allow_volatile.value_or(false),
@@ -100,8 +110,7 @@ uint64_t L0Size(const Instance& db) {
     return db.settings.l0_size.value_or(kMaxDefaultL0Size);
   }
   // What the DB already has there was free when it first opened.
-  const uint64_t free =
-      db.device->free_bytes + Tiers::StoredNvmBytes(*db.db_dir);
+  const uint64_t free = db.device->free_bytes + StoredNvmBytes(*db.db_dir);
   return std::clamp(free / 2, kMinL0Size, kMaxDefaultL0Size);
 }
 
@@ -112,6 +121,7 @@ Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
   TierOptions tiers;
   tiers.settings = settings.ToString();
   tiers.db_dir = db_dir;
+  tiers.remote = ServerOf(settings);
   tiers.log = options.info_log;
 
   std::vector<DbPath> paths = options.db_paths;
@@ -204,6 +214,7 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
     s = OpenTiers(options, *found.db_dir, families, db.get());
   }
   if (s.ok()) {
+    db->remote = db->tiers != nullptr ? db->tiers->remote() : found.remote;
     options.shale_db = std::move(db);
   }
   return s;
@@ -239,17 +250,24 @@ void OnClose(const ImmutableDBOptions& options) {
   }
 }
 
+Status CheckRepair(const ImmutableDBOptions& options,
+                   const std::string& dbname) {
+  std::optional<std::string> dir;
+  const IOStatus s = ResolveDirectory(options.fs.get(), dbname, &dir);
+  return s.ok() && dir ? CheckTiers(*dir, RemoteServer(), nullptr) : s;
+}
+
 Status CheckDestroy(const ImmutableDBOptions& options,
                     const std::string& dbname) {
   std::optional<std::string> dir;
   const IOStatus s = ResolveDirectory(options.fs.get(), dbname, &dir);
-  return s.ok() && dir ? Tiers::CheckDestroy(*dir) : s;
+  return s.ok() && dir ? CheckTiersForDestroy(*dir) : s;
 }
 
 Status Destroy(const ImmutableDBOptions& options, const std::string& dbname) {
   std::optional<std::string> dir;
   const IOStatus s = ResolveDirectory(options.fs.get(), dbname, &dir);
-  return s.ok() && dir ? Tiers::Destroy(*dir) : s;
+  return s.ok() && dir ? DestroyTiers(*dir) : s;
 }
 
 bool GetStats(const ImmutableDBOptions& options, const Slice& property,

@@ -13,6 +13,7 @@
 #include "shale/db/family.h"
 #include "shale/db/instance.h"
 #include "shale/db/l0_index.h"
+#include "shale/db/placement.h"
 #include "shale/db/row_survey.h"
 #include "shale/env/requests.h"
 #include "shale/table/cell_builder.h"
@@ -155,6 +156,8 @@ Status RowWriter::BuildTable(
   whole.meta = *meta;
   Status s;
   if (tboptions.ioptions.shale_family == nullptr) {
+    const TablePlacement placement(tboptions.ioptions, tboptions.moptions, 0,
+                                   meta->fd.GetNumber());
     s = build(tboptions, file_options, iter, std::move(range_del_iters),
               event_logger, &whole);
   } else {
@@ -244,14 +247,15 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
                                 ? blank.fd.GetNumber()
                                 : versions->NewFileNumber();
     cell.meta.fd = FileDescriptor(number, 0, 0);
-    const CellRequest request(row_options.ioptions.shale_db->tiers.get(),
-                              MakeTableFileName(number),
-                              forecast.bytes + kCellFixedBytes);
+    CellRequest request(row_options.ioptions.shale_db->tiers.get(),
+                        MakeTableFileName(number),
+                        forecast.bytes + kCellFixedBytes);
     Status s = build(BuilderOptionsFor(row_options, options, number), &part,
                      std::move(cell_tombstones), &cell);
     if (!s.ok()) {
       return s;
     }
+    link_dir_ = request.dir;
     // Stock checks the count against the memtables, which know no cut pieces.
     row->input_entries += cell.input_entries - num_tombstones;
     row_bytes += cell.meta.fd.GetFileSize();
@@ -281,8 +285,8 @@ void RowWriter::AddCell(Table cell, Table* row) {
 Status RowWriter::Commit(Status s, const TableBuilderOptions& row_options,
                          const ImmutableDBOptions& db_options,
                          TableCache* table_cache, int job_id) {
-  if (s.ok() && db_options.shale_db->tiers != nullptr) {
-    s = db_options.shale_db->tiers->SyncCells();
+  if (s.ok() && !link_dir_.empty()) {
+    s = db_options.shale_db->tiers->SyncCells(link_dir_);
   }
   auto* manager =
       static_cast<SstFileManagerImpl*>(db_options.sst_file_manager.get());

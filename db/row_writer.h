@@ -84,6 +84,7 @@ class RowWriter {
 
   ColumnFamilyData* const cfd_;
   std::vector<FileMetaData> cells_;
+  std::string link_dir_;  // Empty unless the cells were routed.
 };
 
 }  // namespace shale

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "shale/nvm_l0/posix.h"
+#include "shale/remote/client.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -49,6 +50,20 @@ Status Assign(const std::string& key, const std::string& value,
   }
   *flag = word == "true" || word == "1";
   return Status::OK();
+}
+
+Status AssignNumber(const std::string& key, const std::string& value,
+                    uint64_t least, uint64_t most,
+                    std::optional<uint64_t>* number) {
+  const char* const end = value.data() + value.size();
+  const auto [stop, error] =
+      std::from_chars(value.data(), end, number->emplace());
+  return error == std::errc() && stop == end && *number >= least &&
+                 *number <= most
+             ? Status::OK()
+             : Bad(key, value,
+                   "is not a whole number from " + std::to_string(least) +
+                       " to " + std::to_string(most));
 }
 
 Status AssignPath(const std::string& key, const std::string& value,
@@ -99,15 +114,25 @@ Status Assign(const std::string& key, const std::string& value, Settings* to) {
   if (key == "only_under") {
     return AssignPath(key, value, &to->only_under);
   }
-  if (StartsWith(key, "remote")) {
-    return Bad(key, value,
-               "asks for the remote tier, which a DB cannot use in this "
-               "version; leave the key out");
+  if (key == "remote") {
+    to->remote = value;
+    const IOStatus s = remote::ValidateUri(value);
+    return s.ok() ? Status::OK() : Status::InvalidArgument(key, s.getState());
+  }
+  if (key == "remote_min_level") {
+    return AssignNumber(key, value, 0, 100, &to->remote_min_level);
+  }
+  if (key == "remote_secret_file") {
+    return AssignPath(key, value, &to->remote_secret_file);
+  }
+  if (key == "remote_timeout_ms") {
+    return AssignNumber(key, value, 1, 86'400'000, &to->remote_timeout_ms);
   }
   return Status::InvalidArgument(
       "unknown key '" + key +
       "'; the keys are l0_size, nvm_dir, nvm_dir_limit, nvm_allow_volatile, "
-      "nvm_wal, only_under and ablate");
+      "nvm_wal, remote, remote_min_level, remote_secret_file, "
+      "remote_timeout_ms, only_under and ablate");
 }
 
 std::string SizeToString(uint64_t size) {
@@ -194,6 +219,18 @@ std::string Settings::ToString() const {
   }
   if (nvm_wal) {
     add("nvm_wal", *nvm_wal ? "true" : "false");
+  }
+  if (!remote.empty()) {
+    add("remote", remote);
+  }
+  if (remote_min_level) {
+    add("remote_min_level", std::to_string(*remote_min_level));
+  }
+  if (!remote_secret_file.empty()) {
+    add("remote_secret_file", remote_secret_file);
+  }
+  if (remote_timeout_ms) {
+    add("remote_timeout_ms", std::to_string(*remote_timeout_ms));
   }
   std::string parts;
   for (const std::string& part : ablate) {

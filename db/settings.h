@@ -22,6 +22,12 @@ struct Settings {
 
   bool matrix() const { return l0_size || !nvm_dir.empty(); }
 
+  // Whether a table written for `level` goes to the remote tier.
+  bool IsRemote(int level) const {
+    return !remote.empty() &&
+           static_cast<uint64_t>(level) >= remote_min_level.value_or(1);
+  }
+
   // Whether only_under lets the settings apply to a DB in `db_dir`.
   bool Covers(const std::string& db_dir) const;
 
@@ -30,6 +36,10 @@ struct Settings {
   std::optional<uint64_t> nvm_dir_limit;
   std::optional<bool> nvm_allow_volatile;
   std::optional<bool> nvm_wal;
+  std::string remote;
+  std::optional<uint64_t> remote_min_level;
+  std::string remote_secret_file;
+  std::optional<uint64_t> remote_timeout_ms;
   std::string only_under;
 
   // Parts of the read path to turn off, to measure what they give.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <ctime>
 
@@ -58,23 +59,40 @@ Standing StandingOf(const Owner& self, const Owner& recorded) {
              : Standing::kCopy;
 }
 
-IOStatus CheckUsable(Standing standing, const std::string& place,
-                     const Owner& self, const Owner& recorded,
-                     const std::vector<TierLink>& links) {
+IOStatus CheckUsable(const Owner& self, const Holding& holding) {
+  const auto& [place, description, links, recorded, standing] = holding;
+  for (const TierLink& link : links) {
+    if (DirName(link.target) != place) {
+      return IOStatus::Corruption(
+          link.path + " points to " + link.target +
+          ", in a namespace that the SHALE file does not name; restore that "
+          "file, or the DB from a backup");
+    }
+  }
   if (links.empty()) {
     return IOStatus::OK();
   }
   if (standing == Standing::kMissing) {
     return IOStatus::IOError(
-        place + " is missing, and holds " + std::to_string(links.size()) +
+        description + " is missing, and holds " + std::to_string(links.size()) +
         " of this DB's files, such as " + links.front().path +
         "; bring that tier back at the same place, or restore the DB from a "
         "backup");
   }
+  // RocksDB would miss a table, but it opens without a WAL and says nothing.
+  for (const TierLink& link : links) {
+    if (standing == Standing::kCopy && Slice(link.path).ends_with(".log") &&
+        access(link.target.c_str(), F_OK) != 0) {
+      return IOStatus::InvalidArgument(
+          self.db_path + " is an outdated copy: the DB at " + recorded.db_path +
+          " has since deleted its WAL " + link.target +
+          "; use that DB, and copy a tiered DB with a checkpoint or a backup");
+    }
+  }
   if (standing == Standing::kBehind) {
     return IOStatus::InvalidArgument(
         self.db_path + " is an outdated copy: it has generation " +
-        std::to_string(self.generation) + ", but its files in " + place +
+        std::to_string(self.generation) + ", but its files in " + description +
         " went on to generation " + std::to_string(recorded.generation) +
         " with the DB at " + recorded.host + ":" + recorded.db_path +
         "; use that DB, and copy a tiered DB with a checkpoint or a backup");

@@ -30,9 +30,16 @@ enum class Standing {
 
 Standing StandingOf(const Owner& self, const Owner& recorded);
 
-// An error, naming `place`, if `links` cannot be followed in that standing.
-IOStatus CheckUsable(Standing standing, const std::string& place,
-                     const Owner& self, const Owner& recorded,
-                     const std::vector<TierLink>& links);
+// What a DB directory has in one namespace.
+struct Holding {
+  std::string place;        // What the targets of its links start with.
+  std::string description;  // For messages.
+  std::vector<TierLink> links;
+  Owner recorded;
+  Standing standing = Standing::kMissing;
+};
+
+// An error if its links cannot be followed.
+IOStatus CheckUsable(const Owner& self, const Holding& holding);
 
 }  // namespace ROCKSDB_NAMESPACE::shale

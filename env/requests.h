@@ -44,6 +44,17 @@ class CellRequest : public ThreadRequest<CellRequest> {
   Tiers* const tiers;  // May be null.
   const std::string name;
   const uint64_t expected_size;
+  std::string dir;  // Set by the router: where the cell or its link is.
+};
+
+// The table that is about to be created under `name` goes to the remote tier.
+class RemoteRequest : public ThreadRequest<RemoteRequest> {
+ public:
+  RemoteRequest(Tiers* db_tiers, std::string file_name)
+      : tiers(db_tiers), name(std::move(file_name)) {}
+
+  Tiers* const tiers;
+  const std::string name;
 };
 
 // The next file opened for random access is to be mapped.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "shale/env/linked_files.h"
 #include "shale/env/requests.h"
 #include "shale/env/tier_link.h"
 #include "shale/env/tiers.h"
@@ -53,6 +54,29 @@ std::shared_ptr<Tiers> WalOwner(const std::string& path) {
   return tiers != nullptr && tiers->TakesWalsIn(dir) ? tiers : nullptr;
 }
 
+// Calls `action` with the namespace and the name of a remote file. Nothing if
+// `target` is not one.
+template <class Action>
+route::Result OnServer(const std::string& path,
+                       const std::optional<std::string>& target,
+                       const Action& action) {
+  if (!target || !RemoteTier::Holds(*target)) {
+    return std::nullopt;
+  }
+  const auto tiers = Tiers::Find(DirName(path));
+  std::shared_ptr<RemoteTier> server = tiers ? tiers->remote() : nullptr;
+  IOStatus s = server != nullptr && server->Owns(*target)
+                   ? IOStatus::OK()
+                   : RemoteTier::Follow({path, *target}, &server);
+  return s.ok() ? action(server->space(), BaseName(*target)) : s;
+}
+
+// Spares other files a system call.
+std::optional<std::string> TableTarget(const std::string& path) {
+  return path.find(".sst") == std::string::npos ? std::nullopt
+                                                : TierTarget(path);
+}
+
 // tmpfs may refuse direct IO, and DAX has no page cache to go around.
 bool MustReadBuffered(const std::string& path, const FileOptions& options) {
   return options.use_direct_reads && TierTarget(path);
@@ -81,10 +105,15 @@ namespace route {
 
 Result Create(const std::string& path, const FileOptions&,
               std::unique_ptr<FSWritableFile>* file) {
-  const CellRequest* cell = CellRequest::Current();
+  CellRequest* cell = CellRequest::Current();
   if (cell != nullptr && cell->tiers != nullptr &&
       cell->name == BaseName(path)) {
+    cell->dir = DirName(path);
     return cell->tiers->NewCell(path, cell->expected_size, file);
+  }
+  const RemoteRequest* table = RemoteRequest::Current();
+  if (table != nullptr && table->name == BaseName(path)) {
+    return table->tiers->NewRemoteTable(path, file);
   }
   const auto tiers = WalOwner(path);
   if (tiers == nullptr) {
@@ -109,6 +138,12 @@ Result Reuse(const std::string& path, const std::string& old_path,
 
 Result Open(const std::string& path, const FileOptions& options,
             std::unique_ptr<FSRandomAccessFile>* file) {
+  if (Result s =
+          OnServer(path, TableTarget(path), [&](auto& space, const auto& name) {
+            return space.NewRandomAccessFile(name, file);
+          })) {
+    return s;
+  }
   MappingRequest* request = MappingRequest::Current();
   if (request != nullptr && !request->answered) {
     const auto tiers = Tiers::Find(DirName(path));
@@ -130,6 +165,15 @@ Result Open(const std::string& path, const FileOptions& options,
 
 Result Open(const std::string& path, const FileOptions& options,
             std::unique_ptr<FSSequentialFile>* file) {
+  if (Result s =
+          OnServer(path, TableTarget(path), [&](auto& space, const auto& name) {
+            return space.NewSequentialFile(name, file);
+          })) {
+    return s;
+  }
+  if (IsWalName(path) && TierTarget(path)) {
+    return NewWalFollower(path, file);
+  }
   if (MustReadBuffered(path, options)) {
     return FileSystem::Default()->NewSequentialFile(path, Buffered(options),
                                                     file, nullptr);
@@ -152,12 +196,13 @@ Result Delete(const std::string& path) {
 
 // A file that leaves its directory, for archive/ or lost/, leaves its tier.
 Result Rename(const std::string& from, const std::string& to) {
-  struct stat file {};
-  if (DirName(from) == DirName(to) || !TierTarget(from) ||
-      stat(from.c_str(), &file) != 0) {
+  if (DirName(from) == DirName(to) || !TierTarget(from)) {
     return std::nullopt;
   }
   IOStatus s = CopyOutOfTier(from, to);
+  if (s.IsPathNotFound()) {
+    return std::nullopt;
+  }
   if (s.ok()) {
     s = SyncDirectory(DirName(to));
   }
@@ -190,7 +235,21 @@ Result Exists(const std::string& path) {
   if (PathRequest* request = PathRequest::Current()) {
     request->path = path;
   }
-  return std::nullopt;
+  uint64_t size = 0;
+  const Result s = Size(path, &size);
+  return s && s->IsPathNotFound() ? IOStatus::NotFound() : s;
+}
+
+Result Size(const std::string& path, uint64_t* size) {
+  return OnServer(path, TableTarget(path), [&](auto& space, const auto& name) {
+    return space.GetFileSize(name, size);
+  });
+}
+
+Result ModificationTime(const std::string& path, uint64_t* time) {
+  return OnServer(path, TableTarget(path), [&](auto& space, const auto& name) {
+    return space.GetFileModificationTime(name, time);
+  });
 }
 
 }  // namespace route

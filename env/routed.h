@@ -27,6 +27,8 @@ Result Rename(const std::string& from, const std::string& to);
 Result Link(const std::string& from, const std::string& to);
 Result CountLinks(const std::string& path, uint64_t* count);
 Result Exists(const std::string& path);
+Result Size(const std::string& path, uint64_t* size);
+Result ModificationTime(const std::string& path, uint64_t* time);
 }  // namespace route
 
 // Makes the file system that a shale:// URI names; nothing for other URIs.
@@ -98,6 +100,23 @@ class Routed : public Posix {
                       IODebugContext* dbg) override {
     const route::Result s = route::Exists(path);
     return s ? *s : Posix::FileExists(path, options, dbg);
+  }
+
+  IOStatus GetFileSize(const std::string& path, const IOOptions& options,
+                       uint64_t* size, IODebugContext* dbg) override {
+    IOStatus s = Posix::GetFileSize(path, options, size, dbg);
+    const route::Result linked =
+        s.ok() ? std::nullopt : route::Size(path, size);
+    return linked ? *linked : s;
+  }
+
+  IOStatus GetFileModificationTime(const std::string& path,
+                                   const IOOptions& options, uint64_t* time,
+                                   IODebugContext* dbg) override {
+    IOStatus s = Posix::GetFileModificationTime(path, options, time, dbg);
+    const route::Result linked =
+        s.ok() ? std::nullopt : route::ModificationTime(path, time);
+    return linked ? *linked : s;
   }
 };
 

@@ -18,7 +18,11 @@ IOStatus ShaleFile::Read(const std::string& db_dir) {
     s = record.GetNumber("generation", &generation);
   }
   settings = record.Get("settings");
+  identity = record.Get("identity");
   nvm_namespace = record.Get("nvm_namespace");
+  remote_id = record.Get("remote_namespace");
+  remote.uri = record.Get("remote");
+  remote.secret_file = record.Get("remote_secret_file");
   for (const std::string& dir : record.GetAll("link_dir")) {
     link_dirs.insert(dir);
   }
@@ -34,8 +38,15 @@ IOStatus ShaleFile::Write(const std::string& db_dir) const {
   Record record;
   record.Add("settings", settings);
   record.Add("generation", std::to_string(generation));
-  if (!nvm_namespace.empty()) {
-    record.Add("nvm_namespace", nvm_namespace);
+  for (const auto& [key, value] :
+       {std::pair("identity", identity),
+        {"nvm_namespace", nvm_namespace},
+        {"remote_namespace", remote_id},
+        {"remote", remote.uri},
+        {"remote_secret_file", remote.secret_file}}) {
+    if (!value.empty()) {
+      record.Add(key, value);
+    }
   }
   for (const std::string& dir : link_dirs) {
     record.Add("link_dir", dir);
@@ -48,6 +59,12 @@ bool ShaleFile::AddLinkDir(const std::string& db_dir, const std::string& dir) {
   const bool below = StartsWith(path, db_dir + "/");
   return path != db_dir &&
          link_dirs.insert(below ? path.substr(db_dir.size() + 1) : path).second;
+}
+
+void ShaleFile::ForgetOutsideDirs() {
+  for (auto it = link_dirs.begin(); it != link_dirs.end();) {
+    it = StartsWith(*it, "/") ? link_dirs.erase(it) : std::next(it);
+  }
 }
 
 std::vector<std::string> ShaleFile::LinkDirs(const std::string& db_dir) const {

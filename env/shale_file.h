@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,6 +12,12 @@
 #include "rocksdb/io_status.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
+
+struct RemoteServer {
+  std::string uri;  // Empty for none.
+  std::string secret_file;
+  std::optional<std::chrono::milliseconds> timeout;  // Not recorded.
+};
 
 struct ShaleFile {
   static std::string Path(const std::string& db_dir) {
@@ -24,10 +32,14 @@ struct ShaleFile {
   // whether `dir` is new.
   bool AddLinkDir(const std::string& db_dir, const std::string& dir);
   std::vector<std::string> LinkDirs(const std::string& db_dir) const;
+  void ForgetOutsideDirs();
 
   std::string settings;
   uint64_t generation = 0;
+  std::string identity;       // Of the directory that wrote it.
   std::string nvm_namespace;  // Its path; empty if there is none.
+  std::string remote_id;      // Empty if there is none.
+  RemoteServer remote;        // Where that namespace is.
 
   // Where else links may be: wal_dir, db_paths and cf_paths. Those below the
   // DB directory are relative to it, so that they move with it.

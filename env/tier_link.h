@@ -1,4 +1,5 @@
-// A file in another tier is a symbolic link in the DB directory.
+// A file in another tier is a symbolic link in the DB directory. Whatever the
+// tier, its target is in a directory named shale-<namespace id>.
 
 #pragma once
 

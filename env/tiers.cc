@@ -1,9 +1,8 @@
 #include "shale/env/tiers.h"
 
-#include <algorithm>
-#include <filesystem>
 #include <map>
 
+#include "shale/env/linked_files.h"
 #include "shale/env/ownership.h"
 #include "shale/env/spilling_file.h"
 
@@ -23,70 +22,6 @@ Registry& OpenDbs() {
   return *registry;
 }
 
-// How a DB directory stands towards the namespace that its SHALE file names.
-struct Survey {
-  IOStatus Take(const std::string& db_dir, const ShaleFile& file) {
-    place = file.nvm_namespace;
-    IOStatus s = DescribeOwner(db_dir, file.generation, &self);
-    if (s.ok()) {
-      s = FindTierLinks(file.LinkDirs(db_dir), &links);
-    }
-    if (s.ok() && !place.empty()) {
-      s = NvmNamespace(place).ReadOwner(&recorded);
-      if (s.ok()) {
-        standing = StandingOf(self, recorded);
-      } else if (s.IsPathNotFound()) {
-        s = IOStatus::OK();
-      }
-    }
-    return s;
-  }
-
-  // Finds nothing in a DB without a SHALE file.
-  IOStatus TakeIfTiered(const std::string& db_dir) {
-    ShaleFile file;
-    IOStatus s = file.Read(db_dir);
-    if (s.IsPathNotFound()) {
-      return IOStatus::OK();
-    }
-    return s.ok() ? Take(Canonical(db_dir), file) : s;
-  }
-
-  IOStatus Verdict() const {
-    for (const TierLink& link : links) {
-      if (DirName(link.target) != place) {
-        return IOStatus::Corruption(
-            link.path + " points to " + link.target +
-            ", in a namespace that the SHALE file does not name; restore that "
-            "file, or the DB from a backup");
-      }
-    }
-    return CheckUsable(standing, place, self, recorded, links);
-  }
-
-  std::string place;
-  std::vector<TierLink> links;
-  Owner self;
-  Owner recorded;
-  Standing standing = Standing::kMissing;
-};
-
-// An SstFileManager is about to delete it, perhaps even after Close.
-bool IsTrash(const TierLink& link) {
-  return Slice(link.path).ends_with(".trash");
-}
-
-IOStatus ReadIfPresent(const std::string& db_dir, ShaleFile* file) {
-  IOStatus s = file->Read(db_dir);
-  return s.IsPathNotFound() ? IOStatus::OK() : s;
-}
-
-IOStatus CheckOnce(const std::string& db_dir) {
-  Survey survey;
-  IOStatus s = survey.TakeIfTiered(db_dir);
-  return s.ok() ? survey.Verdict() : s;
-}
-
 }  // namespace
 
 Tiers::Tiers(const TierOptions& options)
@@ -94,173 +29,46 @@ Tiers::Tiers(const TierOptions& options)
       db_dir_(Canonical(options.db_dir)),
       spills_(std::make_shared<std::atomic<uint64_t>>(0)) {}
 
-IOStatus Tiers::Check(const std::string& db_dir) {
-  // A writer that opens between our two reads makes its own DB look outdated.
-  return CheckOnce(db_dir).ok() ? IOStatus::OK() : CheckOnce(db_dir);
-}
-
 IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
   std::shared_ptr<Tiers> tiers(new Tiers(options));
-  IOStatus s = tiers->Settle();
-  if (s.ok()) {
-    s = tiers->ClaimNvm();
+  ShaleFile& file = tiers->file_;
+  IOStatus s = file.Read(tiers->db_dir_);
+  if (!s.ok() && !s.IsPathNotFound()) {
+    return s;
   }
-  if (s.ok()) {
-    tiers->Register(options.db_dir);
-    for (const std::string& dir : options.data_dirs) {
-      tiers->Register(dir);
-    }
-    *out = std::move(tiers);
+  Owner self;
+  s = DescribeOwner(tiers->db_dir_, file.generation, &self);
+  if (!s.ok()) {
+    return s;
   }
-  return s;
-}
-
-// Leaves `file_` naming a namespace only if it is ours and stays in use.
-IOStatus Tiers::Settle() {
-  IOStatus s = ReadIfPresent(db_dir_, &file_);
-  for (const std::string& dir : options_.data_dirs) {
-    file_.AddLinkDir(db_dir_, dir);
+  // A copy has no claim on the original's other directories.
+  if (self.identity != file.identity) {
+    file.ForgetOutsideDirs();
   }
-  Survey survey;
-  if (s.ok()) {
-    s = survey.Take(db_dir_, file_);
+  file.settings = options.settings;
+  for (const std::string& dir : options.data_dirs) {
+    file.AddLinkDir(tiers->db_dir_, dir);
   }
-  const bool owner = survey.standing == Standing::kOwner;
-  if (s.ok() && (owner || (survey.standing == Standing::kCopy &&
-                           !survey.links.empty()))) {
-    // Look again under the lock, which keeps the owner from changing anything.
-    namespace_ = std::make_unique<NvmNamespace>(file_.nvm_namespace);
-    s = namespace_->Lock();
-    survey = Survey();
-    if (s.ok()) {
-      s = survey.Take(db_dir_, file_);
-    }
-  }
-  if (s.ok()) {
-    s = survey.Verdict();
+  s = tiers->tenure_.Begin(tiers->db_dir_, options.nvm_dir, options.remote,
+                           options.log.get(), &file);
+  if (s.ok() && tiers->tenure_.nvm != nullptr) {
+    s = Container::Open(file.nvm_namespace, file.generation, options.limits,
+                        &tiers->container_);
   }
   if (!s.ok()) {
     return s;
   }
-  for (const std::string& dir : file_.LinkDirs(db_dir_)) {
-    RemoveUnfinishedCopies(dir);
+  if (tiers->container_ != nullptr && !tiers->container_->recycles()) {
+    Warn(options.log,
+         "Shale: cells are not recycled, for want of an inotify watch; raise "
+         "fs.inotify.max_user_instances");
   }
-  if (owner && DirName(file_.nvm_namespace) == options_.nvm_dir) {
-    return IOStatus::OK();
+  tiers->Register(options.db_dir);
+  for (const std::string& dir : options.data_dirs) {
+    tiers->Register(dir);
   }
-  s = Evacuate(survey.links);
-  if (s.ok() && owner) {
-    s = namespace_->Remove();
-  } else if (s.ok() && survey.standing != Standing::kMissing) {
-    Warn(options_.log,
-         "Shale: this DB is a copy of %s, which keeps %s. If that DB "
-         "is gone for good, delete that directory.",
-         survey.recorded.db_path.c_str(), survey.place.c_str());
-  }
-  namespace_.reset();
-  file_.nvm_namespace.clear();
+  *out = std::move(tiers);
   return s;
-}
-
-IOStatus Tiers::Evacuate(const std::vector<TierLink>& links) {
-  std::set<std::string> dirs;
-  for (const TierLink& link : links) {
-    // A link to nothing is left over from a crash, or RocksDB will report it.
-    std::error_code error;
-    const bool there = std::filesystem::exists(link.target, error) || error;
-    IOStatus s = there && !IsTrash(link) ? CopyOutOfTier(link.path, link.path)
-                                         : Unlink(link.path);
-    if (!s.ok()) {
-      return s;
-    }
-    dirs.insert(DirName(link.path));
-  }
-  for (const std::string& dir : dirs) {
-    IOStatus s = SyncDirectory(dir);
-    if (!s.ok()) {
-      return s;
-    }
-  }
-  if (!links.empty()) {
-    Info(options_.log, "Shale: copied %zu files in from %s", links.size(),
-         file_.nvm_namespace.c_str());
-  }
-  return IOStatus::OK();
-}
-
-IOStatus Tiers::ClaimNvm() {
-  const bool fresh = namespace_ == nullptr && !options_.nvm_dir.empty();
-  if (fresh) {
-    file_.nvm_namespace = NvmNamespace::NewPath(options_.nvm_dir);
-    namespace_ = std::make_unique<NvmNamespace>(file_.nvm_namespace);
-  }
-  file_.settings = options_.settings;
-  ++file_.generation;
-  IOStatus s = file_.Write(db_dir_);
-  if (!s.ok() || namespace_ == nullptr) {
-    return s;
-  }
-  Owner self;
-  s = DescribeOwner(db_dir_, file_.generation, &self);
-  if (s.ok()) {
-    s = namespace_->Claim(self);
-  }
-  if (fresh && !s.ok()) {
-    namespace_->Remove().PermitUncheckedError();
-    if (s.IsNoSpace()) {
-      Warn(options_.log,
-           "Shale: nvm_dir is full; all files spill until reopen");
-      return IOStatus::OK();
-    }
-  }
-  if (s.ok()) {
-    s = Container::Open(file_.nvm_namespace, file_.generation, options_.limits,
-                        &container_);
-  }
-  if (s.ok() && !container_->recycles()) {
-    Warn(options_.log,
-         "Shale: cells are not recycled, for want of an inotify "
-         "watch; raise fs.inotify.max_user_instances");
-  }
-  return s;
-}
-
-IOStatus Tiers::CheckDestroy(const std::string& db_dir) {
-  Survey survey;
-  return survey.TakeIfTiered(db_dir);
-}
-
-IOStatus Tiers::Destroy(const std::string& db_dir) {
-  Survey survey;
-  IOStatus s = survey.TakeIfTiered(db_dir);
-  if (s.ok() && survey.standing == Standing::kOwner) {
-    NvmNamespace space(survey.place);
-    s = space.Lock();
-    if (s.ok()) {
-      s = space.Remove();
-    }
-  }
-  for (const TierLink& link : survey.links) {
-    if (s.ok() && IsTrash(link)) {
-      s = Unlink(link.path);
-    }
-  }
-  return s.ok() ? Unlink(ShaleFile::Path(db_dir)) : s;
-}
-
-uint64_t Tiers::StoredNvmBytes(const std::string& db_dir) {
-  ShaleFile file;
-  std::vector<TierLink> links;
-  uint64_t bytes = 0;
-  if (file.Read(db_dir).ok() &&
-      FindTierLinks(file.LinkDirs(db_dir), &links).ok()) {
-    for (const TierLink& link : links) {
-      std::error_code error;
-      const uint64_t size = std::filesystem::file_size(link.target, error);
-      bytes += error ? 0 : RoundUpToPage(size);
-    }
-  }
-  return bytes;
 }
 
 std::shared_ptr<Tiers> Tiers::Find(const std::string& dir) {
@@ -312,7 +120,23 @@ std::optional<IOStatus> Tiers::NewWal(const std::string& path,
   const IOStatus s = container_ == nullptr
                          ? IOStatus::NoSpace()
                          : NvmFile::NewWal(container_, options_.wal_size, &nvm);
-  return Link(path, s, std::move(nvm), file);
+  std::optional<IOStatus> linked = Link(path, s, std::move(nvm), file);
+  if (linked && linked->ok()) {
+    *file = SyncingItsLink(path, std::move(*file));
+  }
+  return linked;
+}
+
+IOStatus Tiers::NewRemoteTable(const std::string& path,
+                               std::unique_ptr<FSWritableFile>* file) {
+  IOStatus s = AddDirectory(DirName(path));
+  if (s.ok()) {
+    s = tenure_.remote->NewTable(path, file);
+  }
+  if (s.ok()) {
+    *file = SyncingItsLink(path, std::move(*file));
+  }
+  return s;
 }
 
 std::optional<IOStatus> Tiers::Link(const std::string& path,
@@ -340,26 +164,36 @@ IOStatus Tiers::Map(const std::string& path, Mapping* mapping) {
 void Tiers::Release(const std::string& target) {
   if (Owns(target)) {
     container_->Remove(BaseName(target));
+  } else if (remote() != nullptr && remote()->Owns(target)) {
+    remote()->Release(target);
   }
 }
 
-IOStatus Tiers::SyncCells() {
-  return container_ == nullptr ? IOStatus::OK()
-                               : SyncDirectory(container_->dir());
+IOStatus Tiers::SyncCells(const std::string& link_dir) {
+  if (container_ == nullptr) {
+    return IOStatus::OK();
+  }
+  IOStatus s = SyncDirectory(container_->dir());
+  return s.ok() ? SyncDirectory(link_dir) : s;
 }
 
 void Tiers::CollectOrphans() {
   const std::lock_guard lock(mutex_);
   std::vector<TierLink> links;
-  if (container_ == nullptr ||
-      !FindTierLinks(file_.LinkDirs(db_dir_), &links).ok()) {
+  if (!FindTierLinks(file_.LinkDirs(db_dir_), &links).ok()) {
     return;
   }
-  std::set<std::string> linked;
+  std::set<std::string> in_nvm;
+  std::set<std::string> in_remote;
   for (const TierLink& link : links) {
-    linked.insert(BaseName(link.target));
+    (Owns(link.target) ? in_nvm : in_remote).insert(BaseName(link.target));
   }
-  container_->RemoveAllBut(linked);
+  if (container_ != nullptr) {
+    container_->RemoveAllBut(in_nvm);
+  }
+  if (remote() != nullptr) {
+    remote()->RemoveAllBut(in_remote);
+  }
 }
 
 void Tiers::TrimFreeList() {
@@ -381,7 +215,10 @@ void Tiers::Close() {
   if (container_ != nullptr) {
     container_->Close();
   }
-  namespace_.reset();
+  if (remote() != nullptr) {
+    remote()->Close();
+  }
+  tenure_.nvm.reset();
 }
 
 Container::Usage Tiers::usage() const {

@@ -1,5 +1,5 @@
-// One writable DB's hold on its tiers: its SHALE file, its namespace and the
-// container in it. Paths are those that the POSIX file system sees.
+// One writable DB's hold on its tiers: its SHALE file, its namespaces and the
+// container in one. Paths are those that the POSIX file system sees.
 //
 // All methods are thread-safe. The router finds a Tiers by directory from Open
 // to Close; files in other directories are never routed.
@@ -16,9 +16,8 @@
 
 #include "rocksdb/file_system.h"
 #include "shale/env/shale_file.h"
-#include "shale/env/tier_link.h"
+#include "shale/env/tenure.h"
 #include "shale/nvm_l0/container.h"
-#include "shale/nvm_l0/namespace.h"
 #include "shale/nvm_l0/nvm_file.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -31,26 +30,14 @@ struct TierOptions {
   Container::Limits limits;
   std::string nvm_wal_dir;  // WALs made here go to nvm_dir; empty for none.
   uint64_t wal_size = 0;    // What a WAL is expected to reach.
+  RemoteServer remote;
   std::shared_ptr<Logger> log;
 };
 
 class Tiers : public std::enable_shared_from_this<Tiers> {
  public:
-  // Refuses a DB whose tier is missing, or that is an outdated copy. Writes
-  // nothing.
-  static IOStatus Check(const std::string& db_dir);
-
-  // REQUIRES: the DB's LOCK file is held. Files in a namespace that this DB
-  // does not own, or no longer wants, are copied into the DB directory.
+  // REQUIRES: the DB's LOCK file is held.
   static IOStatus Open(const TierOptions& options, std::shared_ptr<Tiers>* out);
-
-  // Removes SHALE, and the namespace if it is this DB's own. The check refuses
-  // formats that are newer than this library.
-  static IOStatus CheckDestroy(const std::string& db_dir);
-  static IOStatus Destroy(const std::string& db_dir);
-
-  // The bytes in the namespace of the DB at `db_dir`.
-  static uint64_t StoredNvmBytes(const std::string& db_dir);
 
   // Null unless an open DB keeps files in `dir`.
   static std::shared_ptr<Tiers> Find(const std::string& dir);
@@ -65,13 +52,21 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
     return dir == options_.nvm_wal_dir;
   }
 
+  // REQUIRES: the options name a server.
+  IOStatus NewRemoteTable(const std::string& path,
+                          std::unique_ptr<FSWritableFile>* file);
+
+  // Null if the DB has no remote namespace.
+  const std::shared_ptr<RemoteTier>& remote() const { return tenure_.remote; }
+
   IOStatus Map(const std::string& path, Mapping* mapping);
 
   // Gives up the file that a removed link pointed to, if it is this DB's.
   void Release(const std::string& target);
 
-  // Makes the names of new cells durable. The DB directory comes after this.
-  IOStatus SyncCells();
+  // Makes the names of new cells durable, and then their links in `link_dir`.
+  // RocksDB's own sync of that is skipped in recovery, and on btrfs.
+  IOStatus SyncCells(const std::string& link_dir);
 
   // Deletes files without a link. Nothing may be being created meanwhile.
   void CollectOrphans();
@@ -85,9 +80,6 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
  private:
   explicit Tiers(const TierOptions& options);
 
-  IOStatus Settle();
-  IOStatus Evacuate(const std::vector<TierLink>& links);
-  IOStatus ClaimNvm();
   IOStatus AddDirectory(const std::string& dir);
   void Register(const std::string& dir);
   bool Owns(const std::string& target) const;
@@ -102,7 +94,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
 
   std::mutex mutex_;
   ShaleFile file_;
-  std::unique_ptr<NvmNamespace> namespace_;
+  Tenure tenure_;  // Its remote part is fixed after Open.
   std::set<std::string> registered_;
 };
 

@@ -1,17 +1,17 @@
-# The remote tier's client and server. No DB uses them, so librocksdb.so has neither.
+# The remote tier: its client goes into librocksdb.so, and its server does not.
 
 find_package(Threads REQUIRED)
 pkg_check_modules(SHALE_RDMA REQUIRED IMPORTED_TARGET GLOBAL librdmacm libibverbs)
 pkg_check_modules(SHALE_CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
 pkg_check_modules(SHALE_URING REQUIRED IMPORTED_TARGET GLOBAL liburing)
 
-add_library(shale_remote STATIC
+shale_component(shale_remote
   auth.cc pool.cc protocol.cc system.cc
   client/client.cc client/core.cc client/fetch.cc client/file_reader.cc
   client/file_writer.cc client/link.cc client/refresher.cc
   transport/connection.cc transport/endpoint.cc transport/rdma_setup.cc
   transport/rdma_stream.cc transport/socket_stream.cc)
-target_link_libraries(shale_remote PRIVATE shale_code rocksdb-shared PUBLIC
+target_link_libraries(shale_remote PUBLIC
   PkgConfig::SHALE_RDMA PkgConfig::SHALE_CRYPTO Threads::Threads)
 
 add_library(shale_remote_server STATIC
@@ -21,11 +21,14 @@ add_library(shale_remote_server STATIC
   server/socket_listener.cc server/space.cc server/space_lease.cc server/store.cc
   server/upload.cc)
 target_link_libraries(shale_remote_server PRIVATE shale_code rocksdb-shared
-  PkgConfig::SHALE_URING PUBLIC shale_remote)
+  PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING Threads::Threads)
 
 shale_program(shale-server ${SHALE_SOURCE_DIR}/tools/shale_server.cc)
 target_link_libraries(shale-server PRIVATE shale_remote_server)
 
+if(NOT GTest_FOUND)
+  return()
+endif()
 set(tests ${SHALE_SOURCE_DIR}/test/remote)
 
 # Starts, kills and restarts a server: see test/remote/test_server.h.

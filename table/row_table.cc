@@ -5,6 +5,9 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
+// Sixteen bits of the CRC catch every flipped bit in a key of up to 8 KB.
+constexpr uint32_t kMaxShortKey = 1024;
+
 Status RowTable::Parse() {
   const Slice& block = source_.index;
   if (block.size() < sizeof(header_)) {
@@ -55,7 +58,7 @@ bool RowTable::ReadKey(uint32_t i, bool verify, RowItem* item) const {
                                  key + key_size - start);
   // Nobody asks for the value of a deletion, so it gets its full check here.
   return static_cast<uint16_t>(item->key_crc) == entry.key_crc &&
-         (value_size > 0 || item->key_crc == entry.crc);
+         ((value_size > 0 && key_size <= kMaxShortKey) || VerifyValue(*item));
 }
 
 bool RowTable::VerifyValue(const RowItem& item) {

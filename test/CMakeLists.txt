@@ -14,20 +14,27 @@ shale_db_test(history_test history.cc)
 shale_db_test(nvm_test)
 shale_db_test(placement_test)
 shale_db_test(reads_test)
+shale_db_test(remote_db_test)
+target_link_libraries(remote_db_test PRIVATE shale_test_server)
 shale_db_test(row_table_test)
 shale_db_test(settings_test)
 
-add_dependencies(tests db_stress)
-foreach(place disk nvm)
+add_dependencies(tests db_stress shale-server)
+foreach(place disk nvm remote)
   add_test(NAME db_stress.${place} COMMAND ${Python3_EXECUTABLE}
     ${CMAKE_CURRENT_SOURCE_DIR}/stress.py --db_stress $<TARGET_FILE:db_stress> ${place})
 endforeach()
 
-add_test(NAME nvm_test_on_dax_in_guest COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run
-  env SHALE_TEST_NVM_DIR=/mnt/pmem SHALE_TEST_DISK_DIR=/mnt/ssd $<TARGET_FILE:nvm_test>
-  --gtest_filter=ContainerTest.*:*EachKindOfDevice*:*PageFaults:*WalThatOutgrows*)
-set_tests_properties(nvm_test_on_dax_in_guest PROPERTIES LABELS guest PROCESSORS 2
-  TIMEOUT 900 FAIL_REGULAR_EXPRESSION "Running 0 tests;SKIPPED")
+function(shale_guest_test name program filter)
+  add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run
+    env SHALE_TEST_NVM_DIR=/mnt/pmem SHALE_TEST_DISK_DIR=/mnt/ssd
+    $<TARGET_FILE:${program}> --gtest_filter=${filter})
+  set_tests_properties(${name} PROPERTIES LABELS guest PROCESSORS 2
+    TIMEOUT 900 FAIL_REGULAR_EXPRESSION "Running 0 tests;SKIPPED")
+endfunction()
+shale_guest_test(nvm_on_dax_in_guest nvm_test
+  ContainerTest.*:*EachKindOfDevice*:*PageFaults:*WalThatOutgrows*)
+shale_guest_test(db_on_dax_and_rdma_in_guest remote_db_test */rdma)
 
 set(fuzzed filter_probe.cc row_stack.cc row_table.cc stack_iterator.cc)
 list(TRANSFORM fuzzed PREPEND ${SHALE_SOURCE_DIR}/table/)

@@ -306,6 +306,29 @@ TEST_F(CompactionTest, IdleFamilyGivesUpItsShareOfTheBudget) {
   ExpectModel();
 }
 
+TEST_F(CompactionTest, DroppingTheFullestFamilyLetsTheNextOneDrain) {
+  options_.max_background_jobs = 2;
+  options_.disable_auto_compactions = true;
+  Open("l0_size=4M");
+  ColumnFamilyHandle* other = nullptr;
+  ASSERT_OK(db_->CreateColumnFamily(options_, "other", &other));
+  for (uint64_t i = 0; i < 5000; ++i) {
+    ASSERT_OK(
+        db_->Put(WriteOptions(), other, Key(i * 7919 % 5000), Value(i, 4000)));
+  }
+  FillRandom(1500, 4000);
+  Settle();
+  watcher_->hold = true;
+  ASSERT_OK(db_->EnableAutoCompaction({other, db_->DefaultColumnFamily()}));
+  EXPECT_TRUE(Eventually([&] { return !watcher_->hold; }));
+  EXPECT_OK(db_->DropColumnFamily(other));
+  watcher_->release.set_value();
+  ASSERT_OK(db_->DestroyColumnFamilyHandle(other));
+  Settle();
+  EXPECT_LE(Stat("l0_bytes"), 4 * kMiB);
+  ExpectModel();
+}
+
 TEST_F(CompactionTest, ManualCompactionGetsItsTurnUnderLoad) {
   Open("l0_size=4M");
   std::atomic<bool> stop{false};

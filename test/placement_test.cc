@@ -33,7 +33,7 @@ class PlacementTest : public DbTest {
     Settle();
     Put("in", "the WAL");
     ASSERT_GT(Stat("column_compactions"), 0U);
-    ASSERT_GT(CountLinks(path_), 1U);
+    ASSERT_GT(CountLinks(disk_.path()), 1U);
   }
 
   std::string Copy(const std::string& name) {
@@ -129,6 +129,45 @@ TEST_F(PlacementTest, CopyOfAnOpenOrReopenedDbIsRefused) {
   ExpectModelAt(path_);
 }
 
+TEST_F(PlacementTest, CopyWhoseWalTheOriginalDeletedIsRefused) {
+  Open(OnNvm());
+  Put("only in", "the WAL");
+  const std::string copy = Copy("copy");
+  Flush();
+  Close();
+  DB* db = nullptr;
+  EXPECT_TRUE(FailsWith(DB::Open(options_, copy, &db), {"outdated", "WAL"}));
+}
+
+TEST_F(PlacementTest, CopyLeavesTheOriginalsOtherDirectoriesAlone) {
+  options_.cf_paths = {{disk_ / "tables", kMiB << 20}};
+  OpenAndFill();
+  Close();
+  const size_t links = CountLinks(disk_ / "tables");
+  const std::string copy = Copy("copy");
+  ASSERT_EQ(RunCommand("cp -a " + disk_ / "tables " + disk_ / "copied"), 0);
+  for (int round = 0; round < 2; ++round) {
+    options_.cf_paths[0].path = disk_ / "copied";
+    ExpectModelAt(copy);
+    EXPECT_GE(CountLinks(disk_ / "tables"), round == 0 ? links : 1);
+    options_.cf_paths[0].path = disk_ / "tables";
+    ExpectModelAt(path_);
+  }
+}
+
+TEST_F(PlacementTest, SecondaryFollowsAWalThatSpills) {
+  options_.write_buffer_size = 2 * kMiB;
+  Open(OnNvm("nvm_dir_limit=3M"));
+  Put("first", "small");
+  DB* db = nullptr;
+  ASSERT_OK(DB::OpenAsSecondary(options_, path_, disk_ / "second", &db));
+  const std::unique_ptr<DB> secondary(db);
+  Put("second", Value(2, 4 * kMiB));
+  EXPECT_EQ(Stat("spilled_files"), 1U);
+  ASSERT_OK(db->TryCatchUpWithPrimary());
+  ExpectModel(db);
+}
+
 TEST_F(PlacementTest, MissingTierIsAnErrorAndLosesNothing) {
   OpenAndFill();
   Close();
@@ -142,6 +181,7 @@ TEST_F(PlacementTest, MissingTierIsAnErrorAndLosesNothing) {
     EXPECT_TRUE(
         FailsWith(DB::OpenForReadOnly(options_, path_, &db), {"is missing"}));
   }
+  EXPECT_TRUE(FailsWith(RepairDB(path_, options_), {"is missing"}));
   fs::rename(nvm_ / "away", space);
   ExpectModelAt(path_);
 }

@@ -293,6 +293,22 @@ TEST(RowTableTest, StockReadsAndVerifiesACell) {
   EXPECT_TRUE(ReadsRight(reader.get(), entries));
 }
 
+// This far from its end, a flip leaves the low half of a key's CRC as it was.
+TEST(RowTableTest, FlippedBitInALongKeyIsNoticed) {
+  CellFixture cells(BytewiseComparator());
+  const Entries entries = {{Internal(std::string(9000, 'k'), 1), "value"}};
+  const std::string bytes = cells.Build(entries, nullptr);
+  const size_t key_end = bytes.find("value");
+  for (size_t bit = 67'240; bit < 67'272; ++bit) {
+    std::string damaged = bytes;
+    char& byte = damaged[key_end - 1 - bit / 8];
+    byte = static_cast<char>(byte ^ 1 << bit % 8);
+    std::unique_ptr<TableReader> reader;
+    ASSERT_OK(cells.Open(damaged, 1, &reader));
+    EXPECT_FALSE(ReadsRight(reader.get(), entries));
+  }
+}
+
 TEST(RowTableTest, EveryFlippedBitGivesCorruptionOrTheRightAnswer) {
   CellFixture cells(BytewiseComparator());
   Entries entries = Sequence(12, 1, 20);

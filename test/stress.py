@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 FLAGS = {
@@ -52,22 +53,41 @@ def counters(db):
     return total
 
 
+@contextmanager
+def server(bin_dir, disk):
+    uri = f"shm://{disk}/socket"
+    flags = [f"--listen={uri}", f"--dir={disk}/server", "--memory=8M"]
+    command = [bin_dir / "shale-server", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            if "ready" not in process.stdout.readline():
+                sys.exit("shale-server did not start")
+            yield uri
+        finally:
+            process.terminate()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db_stress", required=True)
     parser.add_argument("--ops", type=int, default=150000, help="for each thread")
-    parser.add_argument("place", choices=["disk", "nvm"])
+    parser.add_argument("place", choices=["disk", "nvm", "remote"])
     args, extra = parser.parse_known_args()
 
     with (
         tempfile.TemporaryDirectory(dir="/var/tmp") as disk,
         tempfile.TemporaryDirectory(dir="/dev/shm") as nvm,
+        ExitStack() as stack,
     ):
         settings = "l0_size=4M"
         wanted = ["column_compactions", "hinted_searches", "filtered_searches"]
-        if args.place == "nvm":
+        if args.place != "disk":
             settings += f";nvm_dir={nvm};nvm_allow_volatile=true;nvm_dir_limit=3M"
             wanted += ["spilled_files", "recycled_cells"]
+        if args.place == "remote":
+            uri = stack.enter_context(server(Path(args.db_stress).parent, disk))
+            settings += f";remote={uri}"
+            wanted += ["remote_one_sided_reads", "remote_rpc_reads"]
         db = Path(disk) / "db"
         flags = FLAGS | {"db": db, "ops_per_thread": args.ops}
         status = subprocess.run(

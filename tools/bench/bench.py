@@ -10,11 +10,13 @@ from pathlib import Path
 
 import deep_l0
 import load
+import remote_reads
 from engine import GIB, BenchError, Engine, describe_mount, require_space
 from load import Figures
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 DB_BENCH = BUILD / "release/bin/db_bench"
+DEMO_SCALE = 0.6
 DEMO_FIGURES = [
     "throughput, kops/s",
     "worst second / mean",
@@ -39,8 +41,11 @@ def stock() -> Engine:
 
 
 def summarize(values: list[float]) -> str:
-    text = f"{statistics.median(values):.3g}" if values else ""
-    return text + (f" ({min(values):.3g}-{max(values):.3g})" if values[1:] else "")
+    def show(value: float) -> str:
+        return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+    text = show(statistics.median(values)) if values else ""
+    return text + (f" ({show(min(values))}-{show(max(values))})" if values[1:] else "")
 
 
 def print_table(rounds: list[Round]) -> None:
@@ -50,13 +55,14 @@ def print_table(rounds: list[Round]) -> None:
     rows = [["", *engines, f"Shale / {baseline}"]]
     for name in rounds[0]["Shale"]:
         cells = [[r[e][name] for r in rounds if name in r[e]] for e in engines]
-        pairs = [(r["Shale"][name], r[baseline][name]) for r in rounds]
+        pairs = [(r["Shale"][name], r[baseline].get(name)) for r in rounds]
         cells.append([ours / theirs for ours, theirs in pairs if theirs])
         rows.append([name, *map(summarize, cells)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     print()
     for row in rows:
         print("   ".join(c.ljust(w) for c, w in zip(row, widths, strict=True)).rstrip())
+    print()
 
 
 def compare_load(args: argparse.Namespace, baseline: Engine) -> list[Round]:
@@ -64,19 +70,35 @@ def compare_load(args: argparse.Namespace, baseline: Engine) -> list[Round]:
     l0_size = int(load.L0_SIZE * args.scale)
     smaller = "or pass a smaller SCALE"
     require_space(args.fast, l0_size + GIB / 4, f"set NVM_DIR, {smaller}")
-    require_space(args.disk, 15 * l0_size, f"set DISK_DIR, {smaller}")
+    require_space(args.disk, 22 * l0_size, f"set DISK_DIR, {smaller}")
     if describe_mount(args.disk) == "tmpfs":
         raise BenchError(f"{args.disk} is tmpfs; set DISK_DIR to a folder on an SSD")
     print(f"{puts:,} random puts of 4 KB, with the DB in {args.disk}", flush=True)
+    engines = [baseline, shale(l0_size)]
+    with_reads = args.workload == "load"
     return [
-        {
-            engine.name: load.measure(
-                engine, args.disk, args.fast, puts, args.workload == "load"
-            )
-            for engine in (baseline, shale(l0_size))
-        }
+        load.compare(engines, args.disk, args.fast, puts, with_reads)
         for _ in range(args.rounds)
     ]
+
+
+def compare_remote(args: argparse.Namespace, baseline: Engine) -> list[Round]:
+    print("Random reads: SSTs on the SSD, and in a shale-server over shm", flush=True)
+    return [
+        remote_reads.compare(baseline, shale(0), args.disk, args.fast)
+        for _ in range(args.rounds)
+    ]
+
+
+def demo(args: argparse.Namespace) -> None:
+    """One round of a smaller load. With no settings, our library is stock."""
+    args.rounds = 1
+    args.scale *= DEMO_SCALE
+    unset = replace(shale(0), name="stock", settings="")
+    [results] = compare_load(args, unset)
+    results["Shale"] = {name: results["Shale"][name] for name in DEMO_FIGURES}
+    print_table([results])
+    print_table(compare_remote(args, unset))
 
 
 def compare_deep_l0(args: argparse.Namespace) -> list[Round]:
@@ -84,7 +106,6 @@ def compare_deep_l0(args: argparse.Namespace) -> list[Round]:
     require_space(args.fast, size * 0.6, "set NVM_DIR, or ask for fewer ROWS")
     bloom = replace(stock(), name="stock + Bloom", flags=("--bloom_bits=10",))
     ours = shale(size)
-    unindexed = replace(ours, settings=f"{ours.settings};ablate=row_index")
     prefixed = replace(ours, name="long prefix", flags=deep_l0.long_prefix(args.rows))
     full = args.rows == deep_l0.ROWS
     rounds: list[Round] = []
@@ -95,14 +116,16 @@ def compare_deep_l0(args: argparse.Namespace) -> list[Round]:
             parts = ["hints", "filters", "vectors"] if engine is ours else []
             results |= deep_l0.measure(engine, args.fast, args.rows, parts)
         if full:
-            results["no index"] = deep_l0.measure_flush(unindexed, args.fast, args.rows)
+            results["Shale"]["index in a flush, %"] = deep_l0.index_cost(
+                ours, args.fast
+            )
         rounds.append(results)
     return rounds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=["demo", "load", "deep-l0"])
+    parser.add_argument("workload", choices=["demo", "load", "deep-l0", "remote"])
     parser.add_argument("--disk", type=Path, default=BUILD, help="on the SSD")
     parser.add_argument("--fast", type=Path, default=Path("/dev/shm"), help="nvm_dir")
     parser.add_argument("--scale", type=float, default=1, help="of the load")
@@ -120,12 +143,10 @@ def main() -> None:
             print_table(compare_deep_l0(args))
         elif args.workload == "load":
             print_table(compare_load(args, stock()))
+        elif args.workload == "remote":
+            print_table(compare_remote(args, stock()))
         else:
-            args.rounds = 1
-            unset = replace(shale(0), name="stock", settings="")
-            [results] = compare_load(args, unset)
-            results["Shale"] = {name: results["Shale"][name] for name in DEMO_FIGURES}
-            print_table([results])
+            demo(args)
     except BenchError as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """The deep L0 workload: many rows, no compaction, all on the fast device."""
 
 import re
+import statistics
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from load import Figures
 ROWS = 128
 KEYS_PER_ROW = 31_250
 ROW_BYTES = 7_700_000
+FLUSH = "flush, CPU ms a row"
 
 FLAGS = [
     "--value_size=200",
@@ -32,7 +34,7 @@ def fill(engine: Engine, site: Site, flags: list[str]) -> Figures:
     run(engine, site, flags + writes)
     log = (site.db / "LOG").read_text()
     cpu = [int(x) for x in re.findall(r"and (\d+) cpu microseconds", log)]
-    return {"rows": len(cpu), "flush, CPU ms a row": sum(cpu) / len(cpu) / 1000}
+    return {"rows": len(cpu), FLUSH: statistics.median(cpu) / 1000}
 
 
 def read(engine: Engine, site: Site, flags: list[str]) -> Figures:
@@ -73,6 +75,14 @@ def measure(
     return results
 
 
-def measure_flush(engine: Engine, fast: Path, rows: int) -> Figures:
-    with new_site(fast, fast) as site:
-        return fill(engine, site, [*FLAGS, f"--num={rows * KEYS_PER_ROW}"])
+def index_cost(engine: Engine, fast: Path) -> float:
+    """What the row index adds to a flush, in percent, from short runs in turn."""
+
+    def flush(settings: str) -> float:
+        flags = [*FLAGS, f"--num={16 * KEYS_PER_ROW}"]
+        with new_site(fast, fast) as site:
+            return fill(replace(engine, settings=settings), site, flags)[FLUSH]
+
+    without = f"{engine.settings};ablate=row_index"
+    ratios = [flush(engine.settings) / flush(without) for _ in range(5)]
+    return 100 * (statistics.median(ratios) - 1)

@@ -1,0 +1,22 @@
+// What a file needs because a link stands in for it.
+
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "rocksdb/file_system.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+// Makes the link at `path` durable with the first sync of `file`. On btrfs
+// RocksDB skips its own directory sync, and counts on the file's.
+std::unique_ptr<FSWritableFile> SyncingItsLink(
+    const std::string& path, std::unique_ptr<FSWritableFile> file);
+
+// Reads the WAL behind the link at `path`, and follows it if it spills. A
+// secondary would otherwise wait at the end of the old file, and skip the rest.
+IOStatus NewWalFollower(const std::string& path,
+                        std::unique_ptr<FSSequentialFile>* file);
+
+}  // namespace ROCKSDB_NAMESPACE::shale

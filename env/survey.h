@@ -1,0 +1,41 @@
+// How a DB directory stands towards the namespaces that its SHALE file names.
+// Taking a survey writes nothing.
+
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "shale/env/ownership.h"
+#include "shale/env/remote_tier.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+struct Survey {
+  // `wanted` is the server that the settings name, if any. It must answer, and
+  // is asked for the namespace first: a server may have changed its address.
+  IOStatus Take(const std::string& db_dir, const ShaleFile& file,
+                const RemoteServer& wanted);
+
+  // Reads the SHALE file too. A DB without one holds nothing in any tier.
+  IOStatus TakeAfresh(const std::string& db_dir, const RemoteServer& wanted);
+
+  // An error if some link cannot be followed.
+  IOStatus Verdict() const;
+
+  Owner self;
+  Holding nvm;
+  Holding remote;
+  std::string remote_id;
+  bool remote_has_writer = false;
+  std::shared_ptr<RemoteTier> wanted_server;
+  std::shared_ptr<RemoteTier> holding_server;  // Null if `remote` is missing.
+
+ private:
+  IOStatus FindRemote(const ShaleFile& file, const RemoteServer& wanted);
+  IOStatus Ask(const std::shared_ptr<RemoteTier>& server,
+               const ShaleFile& file);
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,229 @@
+#include "shale/env/tenure.h"
+
+#include <filesystem>
+#include <set>
+
+#include "rocksdb/env.h"
+#include "shale/env/survey.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+// An SstFileManager is about to delete it, perhaps even after Close.
+bool IsTrash(const TierLink& link) {
+  return Slice(link.path).ends_with(".trash");
+}
+
+// Turns every link into a regular file.
+IOStatus Evacuate(const Holding& holding, Logger* log) {
+  std::set<std::string> dirs;
+  for (const TierLink& link : holding.links) {
+    IOStatus s = IsTrash(link) ? IOStatus::PathNotFound()
+                               : CopyOutOfTier(link.path, link.path);
+    // A link to nothing is left over from a crash, or RocksDB will report it.
+    if (s.IsPathNotFound()) {
+      s = Unlink(link.path);
+    }
+    if (!s.ok()) {
+      return s;
+    }
+    dirs.insert(DirName(link.path));
+  }
+  for (const std::string& dir : dirs) {
+    IOStatus s = SyncDirectory(dir);
+    if (!s.ok()) {
+      return s;
+    }
+  }
+  if (!holding.links.empty()) {
+    Info(log, "Shale: copied %zu files in from %s", holding.links.size(),
+         holding.description.c_str());
+  }
+  if (holding.standing == Standing::kCopy ||
+      holding.standing == Standing::kBehind) {
+    Warn(log,
+         "Shale: this DB is a copy of %s, which keeps %s. If that DB is gone "
+         "for good, delete that.",
+         holding.recorded.db_path.c_str(), holding.description.c_str());
+  }
+  return IOStatus::OK();
+}
+
+// Each leaves the SHALE file naming a namespace only if it is to stay in use.
+
+IOStatus SettleNvm(const Survey& survey, const std::string& nvm_dir,
+                   Logger* log, ShaleFile* file,
+                   std::unique_ptr<NvmNamespace>* locked) {
+  const bool owner = survey.nvm.standing == Standing::kOwner;
+  if (owner && DirName(file->nvm_namespace) == nvm_dir) {
+    return IOStatus::OK();
+  }
+  IOStatus s = Evacuate(survey.nvm, log);
+  if (s.ok() && owner) {
+    s = (*locked)->Remove();
+  }
+  locked->reset();
+  file->nvm_namespace.clear();
+  return s;
+}
+
+IOStatus SettleRemote(const Survey& survey, Logger* log, ShaleFile* file) {
+  const Holding& holding = survey.remote;
+  const bool owner = holding.standing == Standing::kOwner;
+  if (owner && (survey.wanted_server == nullptr
+                    ? !holding.links.empty()
+                    : survey.wanted_server == survey.holding_server)) {
+    return IOStatus::OK();
+  }
+  IOStatus s;
+  if (!holding.links.empty()) {
+    s = survey.remote_has_writer && !owner
+            ? IOStatus::Busy(holding.description + " is in use by another DB")
+            : survey.holding_server->OpenForReading(file->remote_id, 0);
+  }
+  if (s.ok()) {
+    s = Evacuate(holding, log);
+  }
+  if (s.ok() && owner) {
+    s = survey.holding_server->Remove(file->remote_id);
+  }
+  file->remote_id.clear();
+  file->remote = RemoteServer();
+  return s;
+}
+
+IOStatus ClaimNvm(const Owner& self, bool fresh, Logger* log,
+                  std::unique_ptr<NvmNamespace>* nvm) {
+  IOStatus s = (*nvm)->Claim(self);
+  if (s.ok() || !fresh) {
+    return s;
+  }
+  std::exchange(*nvm, nullptr)->Remove().PermitUncheckedError();
+  if (s.IsNoSpace()) {
+    Warn(log, "Shale: nvm_dir is full; all files spill until the next open");
+    return IOStatus::OK();
+  }
+  return s;
+}
+
+}  // namespace
+
+IOStatus CheckTiers(const std::string& db_dir, const RemoteServer& wanted,
+                    std::shared_ptr<RemoteTier>* reader) {
+  Survey survey;
+  IOStatus s = survey.TakeAfresh(db_dir, wanted);
+  // A writer that opens between our two reads makes its own DB look outdated.
+  if (s.ok() && !survey.Verdict().ok()) {
+    s = survey.TakeAfresh(db_dir, wanted);
+  }
+  if (s.ok()) {
+    s = survey.Verdict();
+  }
+  if (s.ok() && reader != nullptr && survey.holding_server != nullptr) {
+    *reader = survey.holding_server;
+    s = (*reader)->OpenForReading(survey.remote_id, survey.remote.links.size());
+  }
+  return s;
+}
+
+IOStatus Tenure::Begin(const std::string& db_dir, const std::string& nvm_dir,
+                       const RemoteServer& server, Logger* log,
+                       ShaleFile* file) {
+  Survey survey;
+  IOStatus s = survey.Take(db_dir, *file, server);
+  if (s.ok() &&
+      (survey.nvm.standing == Standing::kOwner ||
+       (survey.nvm.standing == Standing::kCopy && !survey.nvm.links.empty()))) {
+    // Look again under the lock, which keeps the owner from changing anything.
+    nvm = std::make_unique<NvmNamespace>(file->nvm_namespace);
+    s = nvm->Lock();
+    if (s.ok()) {
+      s = survey.Take(db_dir, *file, server);
+    }
+  }
+  if (s.ok()) {
+    s = survey.Verdict();
+  }
+  if (!s.ok()) {
+    return s;
+  }
+  for (const std::string& dir : file->LinkDirs(db_dir)) {
+    RemoveUnfinishedCopies(dir);
+  }
+  s = SettleRemote(survey, log, file);
+  if (s.ok()) {
+    s = SettleNvm(survey, nvm_dir, log, file, &nvm);
+  }
+  if (!s.ok()) {
+    return s;
+  }
+
+  const bool fresh_nvm = nvm == nullptr && !nvm_dir.empty();
+  if (fresh_nvm) {
+    file->nvm_namespace = NvmNamespace::NewPath(nvm_dir);
+    nvm = std::make_unique<NvmNamespace>(file->nvm_namespace);
+  }
+  const bool fresh_remote = file->remote_id.empty();
+  remote = fresh_remote ? survey.wanted_server : survey.holding_server;
+  if (remote != nullptr) {
+    file->remote = remote->server();
+    file->remote_id = fresh_remote ? NewNamespaceId() : file->remote_id;
+  }
+  Owner self = survey.self;
+  self.generation = ++file->generation;
+  file->identity = self.identity;
+  s = file->Write(db_dir);
+  if (s.ok() && nvm != nullptr) {
+    s = ClaimNvm(self, fresh_nvm, log, &nvm);
+  }
+  if (s.ok() && remote != nullptr) {
+    s = remote->Claim(file->remote_id, self,
+                      fresh_remote ? 0 : survey.remote.links.size());
+  }
+  return s;
+}
+
+IOStatus CheckTiersForDestroy(const std::string& db_dir) {
+  return Survey().TakeAfresh(db_dir, RemoteServer());
+}
+
+IOStatus DestroyTiers(const std::string& db_dir) {
+  Survey survey;
+  IOStatus s = survey.TakeAfresh(db_dir, RemoteServer());
+  if (s.ok() && survey.nvm.standing == Standing::kOwner) {
+    NvmNamespace space(survey.nvm.place);
+    s = space.Lock();
+    if (s.ok()) {
+      s = space.Remove();
+    }
+  }
+  if (s.ok() && survey.remote.standing == Standing::kOwner) {
+    s = survey.holding_server->Remove(survey.remote_id);
+  }
+  for (const Holding* holding : {&survey.nvm, &survey.remote}) {
+    for (const TierLink& link : holding->links) {
+      if (s.ok() && IsTrash(link) &&
+          DirName(link.path) == survey.self.db_path) {
+        s = Unlink(link.path);
+      }
+    }
+  }
+  return s.ok() ? Unlink(ShaleFile::Path(db_dir)) : s;
+}
+
+uint64_t StoredNvmBytes(const std::string& db_dir) {
+  ShaleFile file;
+  std::vector<TierLink> links;
+  uint64_t bytes = 0;
+  if (file.Read(db_dir).ok() &&
+      FindTierLinks(file.LinkDirs(db_dir), &links).ok()) {
+    for (const TierLink& link : links) {
+      std::error_code error;
+      const uint64_t size = std::filesystem::file_size(link.path, error);
+      bytes += error ? 0 : RoundUpToPage(size);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

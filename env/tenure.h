@@ -1,0 +1,41 @@
+// How a DB takes, keeps and leaves its namespaces.
+
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "shale/env/remote_tier.h"
+#include "shale/env/shale_file.h"
+#include "shale/nvm_l0/namespace.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+// Refuses a DB whose tier is missing or unreachable, or that is an outdated
+// copy. Writes nothing. If `reader` is not null, it gets what keeps the DB's
+// remote files readable.
+IOStatus CheckTiers(const std::string& db_dir, const RemoteServer& wanted,
+                    std::shared_ptr<RemoteTier>* reader);
+
+// The namespaces that one writable open holds. Each is null if there is none.
+struct Tenure {
+  // Raises the generation. Files in a namespace that the DB does not own, or
+  // whose place the settings have changed, are first copied into its directory.
+  // Remote files stay where they are if the settings name no server.
+  // REQUIRES: the DB's LOCK file is held, and both paths are canonical.
+  IOStatus Begin(const std::string& db_dir, const std::string& nvm_dir,
+                 const RemoteServer& server, Logger* log, ShaleFile* file);
+
+  std::unique_ptr<NvmNamespace> nvm;
+  std::shared_ptr<RemoteTier> remote;
+};
+
+// Removes SHALE, and the namespaces that are this DB's own. The check finds
+// what would stop that: a newer format, or a server that cannot be reached.
+IOStatus CheckTiersForDestroy(const std::string& db_dir);
+IOStatus DestroyTiers(const std::string& db_dir);
+
+// The bytes that the DB at `db_dir` has in an nvm_dir.
+uint64_t StoredNvmBytes(const std::string& db_dir);
+
+}  // namespace ROCKSDB_NAMESPACE::shale
