@@ -16,7 +16,7 @@ include(cmake/Targets.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(PMEM2 REQUIRED IMPORTED_TARGET libpmem2)
 
-foreach(folder db env nvm_l0 table)
+foreach(folder api db env nvm_l0 table)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   shale_component(shale_${folder} ${sources})
 endforeach()

@@ -3,7 +3,7 @@
 # Our folders share names with upstream's, so they are included as shale/db/...
 set(include_root ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${include_root}/shale)
-foreach(folder db env nvm_l0 remote table test tools)
+foreach(folder api db env nvm_l0 remote table test tools)
   file(CREATE_LINK ${SHALE_SOURCE_DIR}/${folder} ${include_root}/shale/${folder} SYMBOLIC)
 endforeach()
 

@@ -22,7 +22,7 @@ class Instance {
   // REQUIRES: the DB mutex.
   std::map<std::string, uint64_t> Stats() const;
 
-  Settings settings;
+  ParsedSettings settings;
   bool read_only = false;
   std::optional<std::string> db_dir;  // Nothing unless it is on POSIX.
   std::optional<DeviceInfo> device;

@@ -18,7 +18,7 @@ constexpr char kStatsProperty[] = "shale.stats";
 // What an open has found out before it changes anything.
 struct Findings {
   std::optional<std::string> db_dir;
-  std::optional<Settings> settings;  // Nothing for a stock DB.
+  std::optional<ParsedSettings> settings;  // Nothing for a stock DB.
   const char* source = "";
   std::optional<DeviceInfo> device;
   std::shared_ptr<RemoteTier> remote;  // For a read-only open.
@@ -39,7 +39,7 @@ const SettingsFileSystem* FindCarrier(Env* env) {
 
 Status Parse(const std::string& text, const char* source, Findings* found) {
   found->source = source;
-  const Status s = Settings::Parse(text, &found->settings.emplace());
+  const Status s = ParsedSettings::Parse(text, &found->settings.emplace());
   return s.ok()
              ? s
              : Status::InvalidArgument(
@@ -76,7 +76,7 @@ Status FindSettings(Env* env, const std::string& dbname, Findings* found) {
              : s;
 }
 
-RemoteServer ServerOf(const Settings& settings) {
+RemoteServer ServerOf(const ParsedSettings& settings) {
   RemoteServer server{settings.remote, settings.remote_secret_file, {}};
   if (settings.remote_timeout_ms) {
     server.timeout = std::chrono::milliseconds(*settings.remote_timeout_ms);
@@ -94,7 +94,7 @@ Status Examine(Env* env, const std::string& dbname, bool read_only,
   if (!s.ok() || !found->settings || !found->db_dir) {
     return s;
   }
-  const Settings& settings = *found->settings;
+  const ParsedSettings& settings = *found->settings;
   s = CheckTiers(*found->db_dir, ServerOf(settings),
                  read_only ? &found->remote : nullptr);
   if (s.ok() && !read_only && !settings.nvm_dir.empty()) {
@@ -117,7 +117,7 @@ uint64_t L0Size(const Instance& db) {
 Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
                  const std::vector<ColumnFamilyDescriptor>& families,
                  Instance* db) {
-  const Settings& settings = db->settings;
+  const ParsedSettings& settings = db->settings;
   TierOptions tiers;
   tiers.settings = settings.ToString();
   tiers.db_dir = db_dir;

@@ -92,7 +92,8 @@ Status Assign(const std::string& key, const std::string& value,
   return Status::OK();
 }
 
-Status Assign(const std::string& key, const std::string& value, Settings* to) {
+Status Assign(const std::string& key, const std::string& value,
+              ParsedSettings* to) {
   if (key == "ablate") {
     return Assign(key, value, &to->ablate);
   }
@@ -176,8 +177,9 @@ std::optional<uint64_t> ParseSize(const std::string& text) {
   return static_cast<uint64_t>(number);
 }
 
-Status Settings::Parse(const std::string& text, Settings* settings) {
-  *settings = Settings();
+Status ParsedSettings::Parse(const std::string& text,
+                             ParsedSettings* settings) {
+  *settings = ParsedSettings();
   std::istringstream items(text);
   for (std::string item; std::getline(items, item, ';');) {
     const size_t equals = item.find('=');
@@ -200,7 +202,7 @@ Status Settings::Parse(const std::string& text, Settings* settings) {
                    "is too small; give 4M or more, or leave the key out");
 }
 
-std::string Settings::ToString() const {
+std::string ParsedSettings::ToString() const {
   std::string text;
   const auto add = [&](const char* key, const std::string& value) {
     text += (text.empty() ? "" : ";") + (key + ("=" + value));
@@ -242,7 +244,7 @@ std::string Settings::ToString() const {
   return text;
 }
 
-bool Settings::Covers(const std::string& db_dir) const {
+bool ParsedSettings::Covers(const std::string& db_dir) const {
   return only_under.empty() || only_under == "/" ||
          StartsWith(Canonical(db_dir) + "/", only_under + "/");
 }

@@ -13,9 +13,9 @@ namespace ROCKSDB_NAMESPACE::shale {
 
 constexpr uint64_t kMinL0Size = 4 << 20;
 
-struct Settings {
+struct ParsedSettings {
   // An error names the key, the cause and the cure. Paths become absolute.
-  static Status Parse(const std::string& text, Settings* settings);
+  static Status Parse(const std::string& text, ParsedSettings* settings);
 
   // What Parse turns into these settings again, less only_under.
   std::string ToString() const;

@@ -1,7 +1,5 @@
 #include "shale/env/settings_file_system.h"
 
-#include "env/composite_env_wrapper.h"
-#include "shale/env.h"
 #include "shale/env/routed.h"
 #include "util/string_util.h"
 
@@ -16,12 +14,6 @@ std::optional<Status> FileSystemFromUri(const std::string& uri,
   *result = std::make_shared<SettingsFileSystem>(FileSystem::Default(),
                                                  uri.substr(scheme.size()));
   return Status::OK();
-}
-
-std::unique_ptr<Env> NewEnv(const std::string& settings, Env* base) {
-  return std::make_unique<CompositeEnvWrapper>(
-      base,
-      std::make_shared<SettingsFileSystem>(base->GetFileSystem(), settings));
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "rocksdb/env.h"
-#include "shale/env/survey.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -14,82 +13,11 @@ bool IsTrash(const TierLink& link) {
   return Slice(link.path).ends_with(".trash");
 }
 
-// Turns every link into a regular file.
-IOStatus Evacuate(const Holding& holding, Logger* log) {
-  std::set<std::string> dirs;
-  for (const TierLink& link : holding.links) {
-    IOStatus s = IsTrash(link) ? IOStatus::PathNotFound()
-                               : CopyOutOfTier(link.path, link.path);
-    // A link to nothing is left over from a crash, or RocksDB will report it.
-    if (s.IsPathNotFound()) {
-      s = Unlink(link.path);
-    }
-    if (!s.ok()) {
-      return s;
-    }
-    dirs.insert(DirName(link.path));
-  }
-  for (const std::string& dir : dirs) {
-    IOStatus s = SyncDirectory(dir);
-    if (!s.ok()) {
-      return s;
-    }
-  }
-  if (!holding.links.empty()) {
-    Info(log, "Shale: copied %zu files in from %s", holding.links.size(),
-         holding.description.c_str());
-  }
-  if (holding.standing == Standing::kCopy ||
-      holding.standing == Standing::kBehind) {
-    Warn(log,
-         "Shale: this DB is a copy of %s, which keeps %s. If that DB is gone "
-         "for good, delete that.",
-         holding.recorded.db_path.c_str(), holding.description.c_str());
-  }
-  return IOStatus::OK();
-}
-
-// Each leaves the SHALE file naming a namespace only if it is to stay in use.
-
-IOStatus SettleNvm(const Survey& survey, const std::string& nvm_dir,
-                   Logger* log, ShaleFile* file,
-                   std::unique_ptr<NvmNamespace>* locked) {
-  const bool owner = survey.nvm.standing == Standing::kOwner;
-  if (owner && DirName(file->nvm_namespace) == nvm_dir) {
-    return IOStatus::OK();
-  }
-  IOStatus s = Evacuate(survey.nvm, log);
-  if (s.ok() && owner) {
-    s = (*locked)->Remove();
-  }
-  locked->reset();
-  file->nvm_namespace.clear();
-  return s;
-}
-
-IOStatus SettleRemote(const Survey& survey, Logger* log, ShaleFile* file) {
-  const Holding& holding = survey.remote;
-  const bool owner = holding.standing == Standing::kOwner;
-  if (owner && (survey.wanted_server == nullptr
-                    ? !holding.links.empty()
-                    : survey.wanted_server == survey.holding_server)) {
-    return IOStatus::OK();
-  }
-  IOStatus s;
-  if (!holding.links.empty()) {
-    s = survey.remote_has_writer && !owner
-            ? IOStatus::Busy(holding.description + " is in use by another DB")
-            : survey.holding_server->OpenForReading(file->remote_id, 0);
-  }
-  if (s.ok()) {
-    s = Evacuate(holding, log);
-  }
-  if (s.ok() && owner) {
-    s = survey.holding_server->Remove(file->remote_id);
-  }
-  file->remote_id.clear();
-  file->remote = RemoteServer();
-  return s;
+bool KeepsRemote(const Survey& survey) {
+  return survey.remote.standing == Standing::kOwner &&
+         (survey.wanted_server == nullptr
+              ? !survey.remote.links.empty()
+              : survey.wanted_server == survey.holding_server);
 }
 
 IOStatus ClaimNvm(const Owner& self, bool fresh, Logger* log,
@@ -126,33 +54,126 @@ IOStatus CheckTiers(const std::string& db_dir, const RemoteServer& wanted,
   return s;
 }
 
+// Turns every link into a regular file.
+IOStatus Tenure::Evacuate(const Holding& holding, Logger* log) const {
+  std::set<std::string> dirs;
+  for (const TierLink& link : holding.links) {
+    IOStatus s = IsTrash(link) ? IOStatus::PathNotFound()
+                               : CopyOutOfTier(link.path, link.path);
+    // A link to nothing is left over from a crash, or RocksDB will report it.
+    if (s.IsPathNotFound()) {
+      s = Unlink(link.path);
+    }
+    if (!s.ok()) {
+      return s;
+    }
+    dirs.insert(DirName(link.path));
+    if (on_copied) {
+      on_copied(link);
+    }
+  }
+  for (const std::string& dir : dirs) {
+    IOStatus s = SyncDirectory(dir);
+    if (!s.ok()) {
+      return s;
+    }
+  }
+  if (!holding.links.empty()) {
+    Info(log, "Shale: copied %zu files in from %s", holding.links.size(),
+         holding.description.c_str());
+  }
+  if (holding.standing == Standing::kCopy ||
+      holding.standing == Standing::kBehind) {
+    Warn(log,
+         "Shale: this DB is a copy of %s, which keeps %s. If that DB is gone "
+         "for good, delete that.",
+         holding.recorded.db_path.c_str(), holding.description.c_str());
+  }
+  return IOStatus::OK();
+}
+
+IOStatus Tenure::LeaveNvm(const Survey& survey, Logger* log, ShaleFile* file) {
+  IOStatus s = Evacuate(survey.nvm, log);
+  if (s.ok() && survey.nvm.standing == Standing::kOwner) {
+    s = nvm->Remove();
+  }
+  nvm.reset();
+  file->nvm_namespace.clear();
+  return s;
+}
+
+IOStatus Tenure::LeaveRemote(const Survey& survey, Logger* log,
+                             ShaleFile* file) const {
+  const Holding& holding = survey.remote;
+  const bool owner = holding.standing == Standing::kOwner;
+  IOStatus s;
+  if (!holding.links.empty()) {
+    s = survey.remote_has_writer && !owner
+            ? IOStatus::Busy(holding.description + " is in use by another DB")
+            : survey.holding_server->OpenForReading(file->remote_id, 0);
+  }
+  if (s.ok()) {
+    s = Evacuate(holding, log);
+  }
+  if (s.ok() && owner) {
+    s = survey.holding_server->Remove(file->remote_id);
+  }
+  file->remote_id.clear();
+  file->remote = RemoteServer();
+  return s;
+}
+
+IOStatus Tenure::Prepare(const std::string& db_dir, const ShaleFile& file,
+                         const RemoteServer& server, Survey* survey) {
+  IOStatus s = survey->Take(db_dir, file, server);
+  const Holding& held = survey->nvm;
+  if (s.ok() && (held.standing == Standing::kOwner ||
+                 (held.standing == Standing::kCopy && !held.links.empty()))) {
+    // Look again under the lock, which keeps the owner from changing anything.
+    nvm = std::make_unique<NvmNamespace>(file.nvm_namespace);
+    s = nvm->Lock();
+    if (s.ok()) {
+      s = survey->Take(db_dir, file, server);
+    }
+  }
+  if (s.ok()) {
+    s = survey->Verdict();
+  }
+  if (s.ok()) {
+    for (const std::string& dir : file.LinkDirs(db_dir)) {
+      RemoveUnfinishedCopies(dir);
+    }
+  }
+  return s;
+}
+
+IOStatus Tenure::Drain(const std::string& db_dir, const RemoteServer& server,
+                       Logger* log, ShaleFile* file) {
+  Survey survey;
+  IOStatus s = Prepare(db_dir, *file, server, &survey);
+  if (s.ok()) {
+    s = LeaveRemote(survey, log, file);
+  }
+  if (s.ok()) {
+    s = LeaveNvm(survey, log, file);
+  }
+  if (s.ok()) {
+    s = Unlink(ShaleFile::Path(db_dir));
+  }
+  return s.ok() ? SyncDirectory(db_dir) : s;
+}
+
 IOStatus Tenure::Begin(const std::string& db_dir, const std::string& nvm_dir,
                        const RemoteServer& server, Logger* log,
                        ShaleFile* file) {
   Survey survey;
-  IOStatus s = survey.Take(db_dir, *file, server);
-  if (s.ok() &&
-      (survey.nvm.standing == Standing::kOwner ||
-       (survey.nvm.standing == Standing::kCopy && !survey.nvm.links.empty()))) {
-    // Look again under the lock, which keeps the owner from changing anything.
-    nvm = std::make_unique<NvmNamespace>(file->nvm_namespace);
-    s = nvm->Lock();
-    if (s.ok()) {
-      s = survey.Take(db_dir, *file, server);
-    }
+  IOStatus s = Prepare(db_dir, *file, server, &survey);
+  if (s.ok() && !KeepsRemote(survey)) {
+    s = LeaveRemote(survey, log, file);
   }
-  if (s.ok()) {
-    s = survey.Verdict();
-  }
-  if (!s.ok()) {
-    return s;
-  }
-  for (const std::string& dir : file->LinkDirs(db_dir)) {
-    RemoveUnfinishedCopies(dir);
-  }
-  s = SettleRemote(survey, log, file);
-  if (s.ok()) {
-    s = SettleNvm(survey, nvm_dir, log, file, &nvm);
+  if (s.ok() && (survey.nvm.standing != Standing::kOwner ||
+                 DirName(file->nvm_namespace) != nvm_dir)) {
+    s = LeaveNvm(survey, log, file);
   }
   if (!s.ok()) {
     return s;

@@ -2,11 +2,13 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "shale/env/remote_tier.h"
 #include "shale/env/shale_file.h"
+#include "shale/env/survey.h"
 #include "shale/nvm_l0/namespace.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -26,8 +28,25 @@ struct Tenure {
   IOStatus Begin(const std::string& db_dir, const std::string& nvm_dir,
                  const RemoteServer& server, Logger* log, ShaleFile* file);
 
+  // Copies every tiered file into the DB directory, then removes the DB's own
+  // namespaces and SHALE. Stopped anywhere, it leaves a DB that opens and that
+  // can be drained again. REQUIRES: as for Begin.
+  IOStatus Drain(const std::string& db_dir, const RemoteServer& server,
+                 Logger* log, ShaleFile* file);
+
   std::unique_ptr<NvmNamespace> nvm;
   std::shared_ptr<RemoteTier> remote;
+
+  // If set, it is told of each link that has become a file.
+  std::function<void(const TierLink&)> on_copied;
+
+ private:
+  IOStatus Prepare(const std::string& db_dir, const ShaleFile& file,
+                   const RemoteServer& server, Survey* survey);
+  IOStatus Evacuate(const Holding& holding, Logger* log) const;
+  IOStatus LeaveNvm(const Survey& survey, Logger* log, ShaleFile* file);
+  IOStatus LeaveRemote(const Survey& survey, Logger* log,
+                       ShaleFile* file) const;
 };
 
 // Removes SHALE, and the namespaces that are this DB's own. The check finds

@@ -1,7 +1,6 @@
 #include "shale/nvm_l0/namespace.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -17,6 +16,13 @@ namespace {
 constexpr uint64_t kOwnerVersion = 1;
 constexpr std::string_view kPrefix = "shale-";
 constexpr size_t kIdLength = 32;
+
+struct flock WholeFile() {
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  lock.l_whence = SEEK_SET;
+  return lock;
+}
 
 }  // namespace
 
@@ -62,8 +68,9 @@ IOStatus NvmNamespace::Lock() {
   }
   Descriptor fd;
   IOStatus s = OpenFile(path_ + "/LOCK", O_RDWR | O_CREAT, &fd);
-  if (s.ok() && flock(fd.get(), LOCK_EX | LOCK_NB) != 0) {
-    s = errno == EWOULDBLOCK
+  struct flock whole = WholeFile();
+  if (s.ok() && fcntl(fd.get(), F_OFD_SETLK, &whole) != 0) {
+    s = errno == EAGAIN || errno == EACCES
             ? IOStatus::Busy(path_ + " is in use by another open DB")
             : ErrnoStatus("locking", path_);
   }
@@ -71,6 +78,13 @@ IOStatus NvmNamespace::Lock() {
     lock_ = std::move(fd);
   }
   return s;
+}
+
+bool NvmNamespace::HasWriter() const {
+  Descriptor fd;
+  struct flock whole = WholeFile();
+  return OpenFile(path_ + "/LOCK", O_RDONLY, &fd).ok() &&
+         fcntl(fd.get(), F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
 }
 
 IOStatus NvmNamespace::Claim(const Owner& owner) {

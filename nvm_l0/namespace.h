@@ -1,6 +1,6 @@
 // One DB's directory in an nvm_dir:
 //
-//   shale-<32 hex digits>/LOCK     flocked by the one writer
+//   shale-<32 hex digits>/LOCK     locked by the one writer
 //                         OWNER    who that is; a Record
 //                         <generation>-<count>.sst and .log
 
@@ -40,6 +40,9 @@ class NvmNamespace {
 
   // Held until this object goes. Busy if another writer has it.
   IOStatus Lock();
+
+  // Takes no lock, so it cannot make a writer's open fail.
+  bool HasWriter() const;
 
   // Creates the namespace if need be, locks it and records `owner`.
   IOStatus Claim(const Owner& owner);

@@ -29,8 +29,8 @@ TEST(SettingsTest, SizesAsPeopleWriteThem) {
 }
 
 TEST(SettingsTest, SpacesAndEmptyItemsAreUnderstood) {
-  Settings settings;
-  ASSERT_OK(Settings::Parse(
+  ParsedSettings settings;
+  ASSERT_OK(ParsedSettings::Parse(
       " l0_size = 8GiB ;; nvm_dir=/a b/c/ ;\tnvm_wal=FALSE;\r\n", &settings));
   EXPECT_EQ(settings.ToString(), "l0_size=8G;nvm_dir=/a b/c;nvm_wal=false");
 }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "rocksdb/env.h"
+#include "shale/settings.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -15,5 +16,9 @@ namespace ROCKSDB_NAMESPACE::shale {
 // The Env must outlive its DBs, and `base` the Env.
 std::unique_ptr<Env> NewEnv(const std::string& settings,
                             Env* base = Env::Default());
+
+// The same from typed settings. Fails if they do not Validate.
+Status NewEnv(const Settings& settings, std::unique_ptr<Env>* env,
+              Env* base = Env::Default());
 
 }  // namespace ROCKSDB_NAMESPACE::shale

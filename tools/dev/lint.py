@@ -19,7 +19,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shal
 
 # clang-tidy spends its time in RocksDB's headers, so each of these folders is
 # checked as one translation unit.
-BATCHED = ["db", "env", "nvm_l0", "table", "test"]
+BATCHED = ["api", "db", "env", "nvm_l0", "table", "test", "tools/shale"]
 
 
 def project_files() -> list[Path]:
@@ -79,7 +79,7 @@ def tidy(unit: list[Path], commands: dict[str, str], toolchain: bytes) -> bool:
         return True
     source = ROOT / unit[0]
     if len(unit) > 1:
-        source = BUILD / f"tidy_{unit[0].parent}.cc"
+        source = BUILD / f"tidy_{unit[0].parent.name}.cc"
         source.write_text("".join(f'#include "shale/{f}"  // NOLINT\n' for f in unit))
     print(f"clang-tidy {unit[0].parent if len(unit) > 1 else unit[0]}", flush=True)
     config = f"--config-file={ROOT / '.clang-tidy'}"
