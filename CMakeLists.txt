@@ -27,6 +27,7 @@ get_property(components GLOBAL PROPERTY SHALE_COMPONENTS)
 target_link_libraries(rocksdb-shared PRIVATE shale_headers ${components})
 target_link_options(rocksdb-shared PRIVATE LINKER:--no-undefined)
 
+add_subdirectory(tools/shale)
 if(GTest_FOUND)
   add_subdirectory(test)
 endif()

@@ -16,7 +16,7 @@ build = cmake --preset $(1) --log-level=WARNING && \
 	cmake --build build/$(1) --parallel $(JOBS) --target $(2)
 
 .NOTPARALLEL:
-.PHONY: all help deps dev-deps stock demo install test check check-install lint format \
+.PHONY: all help deps dev-deps stock demo install package test check check-install lint format \
 	fuzz refresh bench-load bench-deep-l0 bench-remote clean
 
 all: deps ## Build the library and its tools in build/release
@@ -37,6 +37,10 @@ demo: all ## Run one load on stock behaviour and on Shale [NVM_DIR DISK_DIR SCAL
 install: all ## Install under PREFIX
 	cmake --install build/release --prefix '$(PREFIX)'
 
+package: all ## Build a .deb and a tarball in build/packages
+	@tools/dev/install-deps package
+	packaging/make-packages
+
 test: lint check-install ## Everything that CI runs
 	$(MAKE) fuzz FUZZ_SECONDS=15
 	$(MAKE) check
@@ -46,8 +50,8 @@ check: dev-deps ## Build and run the tests [PRESET=debug|asan|tsan|release]
 	ctest --test-dir build/$(PRESET) --parallel $(JOBS) --output-on-failure \
 		--no-tests=error $(if $(filter asan tsan,$(PRESET)),--label-exclude guest)
 
-check-install: all ## Use an installed copy from outside the checkout
-	test/install.sh
+check-install: package ## Use the packages from outside the checkout, beside stock RocksDB
+	test/dropin/install_test.py
 
 lint: dev-deps ## Run the linters
 	cmake --preset debug --log-level=WARNING

@@ -76,8 +76,9 @@ IOStatus CheckUsable(const Owner& self, const Holding& holding) {
     return IOStatus::IOError(
         description + " is missing, and holds " + std::to_string(links.size()) +
         " of this DB's files, such as " + links.front().path +
-        "; bring that tier back at the same place, or restore the DB from a "
-        "backup");
+        "; bring that tier back at the same place, restore the DB from a "
+        "backup, or see what is left with `shale salvage " +
+        self.db_path + "`");
   }
   // RocksDB would miss a table, but it opens without a WAL and says nothing.
   for (const TierLink& link : links) {

@@ -9,8 +9,7 @@
 #include "rocksdb/table.h"
 #include "rocksdb/utilities/backup_engine.h"
 #include "rocksdb/utilities/checkpoint.h"
-#include "shale/test/harness.h"
-#include "shale/test/remote/test_server.h"
+#include "shale/test/tiered_fixture.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -18,51 +17,14 @@ namespace {
 namespace fs = std::filesystem;
 using remote::TestServer;
 
-std::string SettingsFor(const TestServer& server) {
-  const std::string& secret = server.secret_file();
-  return "remote=" + server.uri() + ";" +
-         (secret.empty() ? "" : "remote_secret_file=" + secret + ";");
-}
-
-// The files of all namespaces of `server`, and in `*namespaces` how many those
-// are.
-uint64_t FilesOn(const TestServer& server, size_t* namespaces = nullptr) {
-  std::shared_ptr<remote::Client> client;
-  std::vector<remote::NamespaceInfo> infos;
-  EXPECT_OK(remote::Client::Connect(server.client_options(), &client));
-  EXPECT_OK(client->ListNamespaces(&infos));
-  uint64_t files = 0;
-  for (const remote::NamespaceInfo& info : infos) {
-    files += info.files;
-  }
-  if (namespaces != nullptr) {
-    *namespaces = infos.size();
-  }
-  return files;
-}
-
-class RemoteDbTest : public DbTest {
+class RemoteDbTest : public TieredDbTest {
  protected:
   explicit RemoteDbTest(const std::string& transport = "shm")
-      : server_(transport, TestServer::Mode::kChildProcess) {
+      : TieredDbTest(transport) {
     // Every read goes to its file.
     BlockBasedTableOptions table;
     table.no_block_cache = true;
     options_.table_factory.reset(NewBlockBasedTableFactory(table));
-  }
-
-  void SetUp() override { ASSERT_OK(server_.Start()); }
-  void TearDown() override { db_.reset(); }
-
-  std::string Remote(const std::string& more = "") const {
-    return SettingsFor(server_) + more;
-  }
-
-  void OpenAndFill(const std::string& more = "") {
-    Open(OnNvm(Remote(more)));
-    FillRandom(1500, 4000);
-    Settle();
-    ASSERT_GT(Stat("remote_files"), 0U);
   }
 
   // Exactly the files from `min_level` down are on the server.
@@ -81,8 +43,6 @@ class RemoteDbTest : public DbTest {
     EXPECT_EQ(Stat("remote_files"), remote_files);
     EXPECT_EQ(FilesOn(server_), remote_files);
   }
-
-  TestServer server_;
 };
 
 class TransportTest : public RemoteDbTest,

@@ -120,7 +120,7 @@ def main() -> None:
     args = parser.parse_args()
 
     files = project_files()
-    cxx = [f for f in files if f.suffix in (".cc", ".h")]
+    cxx = [f for f in files if f.suffix in (".c", ".cc", ".h")]
     python = [f for f in files if f.suffix == ".py"]
     tools = python_tools()
     ruff = tools / "ruff"

@@ -1,0 +1,18 @@
+# find_package(RocksDB) for an installed Shale. There is no static library, so
+# both of stock's targets are the shared one.
+
+if(TARGET RocksDB::rocksdb-shared)
+  return()
+endif()
+get_filename_component(shale_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+add_library(RocksDB::rocksdb-shared SHARED IMPORTED)
+set_target_properties(RocksDB::rocksdb-shared PROPERTIES
+  IMPORTED_LOCATION "${shale_prefix}/lib/librocksdb.so.9"
+  IMPORTED_SONAME librocksdb.so.9
+  INTERFACE_INCLUDE_DIRECTORIES "${shale_prefix}/include")
+if(CMAKE_CXX_COMPILER_LOADED)
+  set_property(TARGET RocksDB::rocksdb-shared PROPERTY INTERFACE_COMPILE_FEATURES cxx_std_17)
+endif()
+add_library(RocksDB::rocksdb INTERFACE IMPORTED)
+set_property(TARGET RocksDB::rocksdb PROPERTY INTERFACE_LINK_LIBRARIES RocksDB::rocksdb-shared)
+unset(shale_prefix)

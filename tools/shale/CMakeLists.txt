@@ -1,0 +1,12 @@
+# The shale tool. Its commands are a library, so that tests can call them.
+
+find_package(gflags REQUIRED)
+find_package(nlohmann_json REQUIRED GLOBAL)
+
+add_library(shale_admin STATIC check.cc drain.cc gc.cc inventory.cc manifest.cc
+  salvage.cc status.cc verify.cc)
+target_link_libraries(shale_admin PRIVATE shale_code rocksdb-shared)
+
+shale_program(shale json.cc main.cc text.cc)
+target_compile_definitions(shale PRIVATE SHALE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(shale PRIVATE shale_admin gflags nlohmann_json::nlohmann_json)

@@ -1,0 +1,105 @@
+#include "shale/tools/shale/inventory.h"
+
+#include <unistd.h>
+
+#include "file/filename.h"
+#include "util/string_util.h"
+
+namespace ROCKSDB_NAMESPACE::shale::admin {
+namespace {
+
+Status RequireDb(const std::string& db_dir) {
+  if (access(CurrentFileName(db_dir).c_str(), F_OK) == 0) {
+    return Status::OK();
+  }
+  return errno == ENOENT || errno == ENOTDIR
+             ? Status::InvalidArgument(
+                   db_dir + " is not a DB directory: it has no CURRENT file")
+             : Status(ErrnoStatus("examining", db_dir));
+}
+
+}  // namespace
+
+const char* TierName(Tier tier) {
+  return tier == Tier::kDisk ? "disk" : tier == Tier::kNvm ? "nvm" : "remote";
+}
+
+Status Inventory::Take(const Target& target) {
+  *this = Inventory();
+  Status s = RequireDb(target.db_dir);
+  if (!s.ok()) {
+    return s;
+  }
+  db_dir = Canonical(target.db_dir);
+  s = shale_file.Read(db_dir);
+  tiered = s.ok();
+  if (!tiered && !s.IsPathNotFound()) {
+    return s;
+  }
+  reached = survey.Take(db_dir, shale_file, target.server);
+  if (reached.ok() && survey.holding_server != nullptr) {
+    reached = survey.holding_server->OpenForReading(survey.remote_id, 0);
+  }
+  usable = reached.ok() ? survey.Verdict() : reached;
+
+  std::vector<std::string> dirs = shale_file.LinkDirs(db_dir);
+  dirs.insert(dirs.end(), target.data_dirs.begin(), target.data_dirs.end());
+  s = Status::OK();
+  for (const std::string& dir : dirs) {
+    s.UpdateIfOk(AddFiles(dir));
+  }
+  return s;
+}
+
+Status Inventory::AddFiles(const std::string& dir) {
+  std::vector<std::string> names;
+  const IOStatus listed = ListDirectory(dir, &names);
+  const std::string prefix = dir + "/";
+  for (const std::string& name : names) {
+    uint64_t number = 0;
+    FileType type{};
+    if (!ParseFileName(name, &number, &type) ||
+        (type != kTableFile && type != kBlobFile && type != kWalFile)) {
+      continue;
+    }
+    StoredFile file;
+    file.path = prefix + name;
+    if (const auto target = TierTarget(file.path)) {
+      file.tier = RemoteTier::Holds(*target) ? Tier::kRemote : Tier::kNvm;
+    }
+    if (file.tier != Tier::kRemote ||
+        (reached.ok() && survey.holding_server != nullptr)) {
+      file.status = FileSystem::Default()->GetFileSize(file.path, IOOptions(),
+                                                       &file.bytes, nullptr);
+    } else {
+      file.status = reached.ok() ? Status::PathNotFound(file.path) : reached;
+    }
+    files.emplace(std::pair(type, number), std::move(file));
+  }
+  return listed.IsPathNotFound() ? IOStatus::OK() : listed;
+}
+
+const StoredFile* Inventory::Find(FileType type, uint64_t number) const {
+  const auto it = files.find({type, number});
+  return it == files.end() ? nullptr : &it->second;
+}
+
+DbLock::~DbLock() {
+  if (lock_ != nullptr) {
+    Env::Default()->UnlockFile(lock_).PermitUncheckedError();
+  }
+}
+
+Status DbLock::Take(const std::string& db_dir) {
+  Status s = RequireDb(db_dir);
+  if (!s.ok()) {
+    return s;
+  }
+  s = Env::Default()->LockFile(LockFileName(db_dir), &lock_);
+  // RocksDB reports a held lock and a file that it cannot open alike.
+  return s.ok() || StartsWith(s.getState(), "while open")
+             ? s
+             : Status::Busy(db_dir + " is open; close it first", s.getState());
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale::admin

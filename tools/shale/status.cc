@@ -1,0 +1,120 @@
+#include "shale/tools/shale/status.h"
+
+#include <algorithm>
+
+#include "rocksdb/convenience.h"
+#include "shale/db/epochs.h"
+#include "shale/nvm_l0/device.h"
+#include "shale/tools/shale/manifest.h"
+
+namespace ROCKSDB_NAMESPACE::shale::admin {
+namespace {
+
+struct Cell {
+  const FileMetaData* meta;
+  char mark;
+};
+
+// The fewest keys, in order, such that each cell has one in its range.
+std::vector<const InternalKey*> OneKeyPerColumn(
+    std::vector<Cell> cells, const InternalKeyComparator& order) {
+  std::sort(cells.begin(), cells.end(), [&](const Cell& a, const Cell& b) {
+    return order.Compare(a.meta->largest, b.meta->largest) < 0;
+  });
+  std::vector<const InternalKey*> keys;
+  for (const Cell& cell : cells) {
+    if (keys.empty() || order.Compare(*keys.back(), cell.meta->smallest) < 0) {
+      keys.push_back(&cell.meta->largest);
+    }
+  }
+  return keys;
+}
+
+void DrawMatrix(const std::vector<Cell>& cells, const std::string& comparator,
+                FamilyStatus* family) {
+  const Comparator* users = nullptr;
+  family->aligned =
+      Comparator::CreateFromString(ConfigOptions(), comparator, &users).ok() &&
+      users != nullptr;
+  const InternalKeyComparator order(family->aligned ? users
+                                                    : BytewiseComparator());
+  const auto columns = OneKeyPerColumn(cells, order);
+  std::map<uint64_t, std::string, std::greater<>> rows;
+  for (const Cell& cell : cells) {
+    std::string& row = rows[RowOf(cell.meta->epoch_number)];
+    if (!family->aligned) {
+      row += cell.mark;
+      continue;
+    }
+    row.resize(columns.size(), '.');
+    char mark = cell.mark;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (order.Compare(cell.meta->smallest, *columns[i]) <= 0 &&
+          order.Compare(*columns[i], cell.meta->largest) <= 0) {
+        row[i] = std::exchange(mark, '-');
+      }
+    }
+  }
+  for (auto& [epoch, row] : rows) {
+    family->matrix.push_back(std::move(row));
+  }
+}
+
+FamilyStatus Describe(const Manifest::Family& live, const Inventory& stored) {
+  FamilyStatus family;
+  family.name = live.name;
+  std::vector<Cell> cells;
+  for (const auto& [number, table] : live.tables) {
+    const StoredFile* file = stored.Find(kTableFile, number);
+    const auto tier = static_cast<size_t>(file ? file->tier : Tier::kDisk);
+    family.levels[table.level][tier].Add(table.meta.fd.GetFileSize());
+    if (table.level == 0) {
+      cells.push_back({&table.meta, "o#r"[tier]});
+    }
+  }
+  DrawMatrix(cells, live.comparator, &family);
+  return family;
+}
+
+}  // namespace
+
+Status GetStatus(const Target& target, DbStatus* status) {
+  // A file has its link before the MANIFEST names it.
+  Manifest manifest;
+  const Status readable = manifest.Read(target.db_dir);
+  Inventory stored;
+  Status s = stored.Take(target);
+  if (!s.ok()) {
+    return s;
+  }
+  const ShaleFile& file = stored.shale_file;
+  status->db_dir = stored.db_dir;
+  status->tiered = stored.tiered;
+  status->settings = file.settings;
+  status->nvm_namespace = file.nvm_namespace;
+  status->remote = file.remote.uri;
+  status->remote_namespace = file.remote_id;
+  if (!file.nvm_namespace.empty()) {
+    DeviceInfo device;
+    status->persistence =
+        ProbeDevice(DirName(file.nvm_namespace), true, &device).ok()
+            ? ToString(device.persistence)
+            : "unknown";
+  }
+  for (const auto& [key, stored_file] : stored.files) {
+    status->tiers[static_cast<size_t>(stored_file.tier)].Add(stored_file.bytes);
+  }
+  for (const Status& problem : {stored.usable, readable}) {
+    if (!problem.ok()) {
+      status->problems.push_back(problem.ToString());
+    }
+  }
+  if (readable.ok()) {
+    for (const auto& [id, family] : manifest.families()) {
+      status->families.push_back(Describe(family, stored));
+    }
+  }
+  return s;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale::admin
