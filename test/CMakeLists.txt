@@ -24,7 +24,7 @@ endforeach()
 target_link_libraries(tool_test PRIVATE nlohmann_json::nlohmann_json)
 add_dependencies(tool_test shale)
 shale_program(follower EXCLUDE_FROM_ALL follower/follower.cc)
-add_dependencies(operations_test follower)
+add_dependencies(operations_test follower shale)
 
 add_dependencies(tests db_stress shale-server)
 foreach(place disk nvm remote)

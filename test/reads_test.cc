@@ -5,6 +5,7 @@
 #include "rocksdb/perf_context.h"
 #include "rocksdb/sst_file_writer.h"
 #include "rocksdb/statistics.h"
+#include "rocksdb/table.h"
 #include "shale/test/harness.h"
 #include "utilities/merge_operators.h"
 
@@ -44,6 +45,26 @@ class ReadsTest : public DbTest {
     return Stat("hinted_searches") - before;
   }
 };
+
+TEST_F(ReadsTest, ScansOfSstsReadAheadSooner) {
+  BlockBasedTableOptions table;
+  table.no_block_cache = true;
+  options_.table_factory.reset(NewBlockBasedTableFactory(table));
+  options_.use_direct_reads = true;
+  Open("l0_size=4M");
+  Fill(20, 4096, [&] { return writes_; });
+  ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+  for (const auto& [settings, hits] :
+       {std::pair("l0_size=4M", 1U), {";", 0U}}) {
+    Open(settings);
+    options_.statistics->Reset().PermitUncheckedError();
+    const std::unique_ptr<Iterator> it(db_->NewIterator(ReadOptions()));
+    it->SeekToFirst();
+    it->Next();
+    it->Next();
+    EXPECT_EQ(options_.statistics->getTickerCount(PREFETCH_HITS), hits);
+  }
+}
 
 TEST_F(ReadsTest, With4000CellsReadsTouchOnlyThoseThatMatter) {
   const TempDir quick = TempDir::InMemory();
