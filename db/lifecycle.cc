@@ -6,6 +6,7 @@
 #include "monitoring/instrumented_mutex.h"
 #include "shale/db/hooks.h"
 #include "shale/db/instance.h"
+#include "shale/db/overrides.h"
 #include "shale/env/requests.h"
 #include "shale/env/settings_file_system.h"
 
@@ -161,13 +162,10 @@ void LogSettings(Logger* log, const Instance& db, const char* source) {
   Header(log, "Shale settings, from %s: %s", source,
          db.settings.ToString().c_str());
   if (db.matrix != nullptr) {
-    Header(log,
-           "Shale matrix L0 of %" PRIu64
-           " bytes. It overrides the three level0_*_trigger options, the "
-           "compression, filters and direct IO of L0 files, and "
-           "delayed_write_rate while it paces, and widens "
-           "max_bytes_for_level_base.",
-           db.matrix->l0_size());
+    Header(log, "Shale matrix L0 of %" PRIu64 " bytes", db.matrix->l0_size());
+  }
+  for (const char* option : OverriddenOptions(db.settings)) {
+    Header(log, "Shale overrides %s", option);
   }
   if (db.device) {
     Header(log, "Shale persistence mode of nvm_dir: %s",

@@ -59,6 +59,20 @@ Standing StandingOf(const Owner& self, const Owner& recorded) {
              : Standing::kCopy;
 }
 
+void RecallNamespace(const Owner& self, ShaleFile* file) {
+  std::vector<TierLink> links;
+  FindTierLinks(file->LinkDirs(self.db_path), &links).PermitUncheckedError();
+  for (const TierLink& link : links) {
+    const NvmNamespace space(DirName(link.target));
+    Owner recorded;
+    if (space.ReadOwner(&recorded).ok() && recorded.identity == self.identity) {
+      file->nvm_namespace = space.path();
+      file->generation = recorded.generation;
+      return;
+    }
+  }
+}
+
 IOStatus CheckUsable(const Owner& self, const Holding& holding) {
   const auto& [place, description, links, recorded, standing] = holding;
   for (const TierLink& link : links) {

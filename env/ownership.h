@@ -30,6 +30,11 @@ enum class Standing {
 
 Standing StandingOf(const Owner& self, const Owner& recorded);
 
+// Names in a new SHALE file the NVM namespace that this very directory owns and
+// links to, if there is one. A restore that keeps the WALs deletes the old
+// file.
+void RecallNamespace(const Owner& self, ShaleFile* file);
+
 // What a DB directory has in one namespace.
 struct Holding {
   std::string place;        // What the targets of its links start with.

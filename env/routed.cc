@@ -252,5 +252,9 @@ Result ModificationTime(const std::string& path, uint64_t* time) {
   });
 }
 
+std::string PlaceOnDisk(const std::string& path) {
+  return TierTarget(path) ? DirName(path) : path;
+}
+
 }  // namespace route
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -29,6 +29,10 @@ Result CountLinks(const std::string& path, uint64_t* count);
 Result Exists(const std::string& path);
 Result Size(const std::string& path, uint64_t* size);
 Result ModificationTime(const std::string& path, uint64_t* time);
+
+// `path`, or the directory of a link. RocksDB asks for the free space at a
+// compaction's input to learn whether its output will fit.
+std::string PlaceOnDisk(const std::string& path);
 }  // namespace route
 
 // Makes the file system that a shale:// URI names; nothing for other URIs.
@@ -108,6 +112,11 @@ class Routed : public Posix {
     const route::Result linked =
         s.ok() ? std::nullopt : route::Size(path, size);
     return linked ? *linked : s;
+  }
+
+  IOStatus GetFreeSpace(const std::string& path, const IOOptions& options,
+                        uint64_t* bytes, IODebugContext* dbg) override {
+    return Posix::GetFreeSpace(route::PlaceOnDisk(path), options, bytes, dbg);
   }
 
   IOStatus GetFileModificationTime(const std::string& path,

@@ -49,6 +49,9 @@ IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
   for (const std::string& dir : options.data_dirs) {
     file.AddLinkDir(tiers->db_dir_, dir);
   }
+  if (file.generation == 0) {
+    RecallNamespace(self, &file);
+  }
   s = tiers->tenure_.Begin(tiers->db_dir_, options.nvm_dir, options.remote,
                            options.log.get(), &file);
   if (s.ok() && tiers->tenure_.nvm != nullptr) {

@@ -33,31 +33,6 @@ uint64_t SystemPageSize() {
   return size;
 }
 
-IOStatus Pmem2Status(const std::string& path, int error) {
-  return error > PMEM2_E_UNKNOWN
-             ? ErrnoStatus("mapping", path, -error)
-             : IOStatus::IOError("While mapping " + path, pmem2_errormsg());
-}
-
-int NewPmem2Map(const Descriptor& fd, pmem2_map** map) {
-  pmem2_config* config = nullptr;
-  pmem2_source* source = nullptr;
-  int error = pmem2_config_new(&config);
-  if (error == 0) {
-    error = pmem2_config_set_required_store_granularity(config,
-                                                        PMEM2_GRANULARITY_PAGE);
-  }
-  if (error == 0) {
-    error = pmem2_source_from_fd(&source, fd.get());
-  }
-  if (error == 0) {
-    error = pmem2_map_new(map, config, source);
-  }
-  pmem2_source_delete(&source);
-  pmem2_config_delete(&config);
-  return error;
-}
-
 // libpmem2 gives out its cache-line routines only for a map that needs them,
 // so one page is declared to be such a map. Null if that fails.
 pmem2_map* CacheLineMap() {
@@ -136,37 +111,35 @@ const char* ToString(Persistence persistence) {
 IOStatus WritableMapping::Map(const Descriptor& fd, const std::string& path,
                               uint64_t capacity,
                               std::unique_ptr<WritableMapping>* result) {
-  const off_t length = lseek(fd.get(), 0, SEEK_END);
-  if (length < 0) {
-    return ErrnoStatus("examining", path);
-  }
   std::unique_ptr<WritableMapping> mapping(new WritableMapping);
   mapping->path_ = path;
   mapping->capacity_ = (capacity / SystemPageSize() + 1) * SystemPageSize();
 
-  // libpmem2 maps no more than the file has, so it grows by a hole meanwhile.
-  IOStatus s = Resize(fd, path, mapping->capacity_);
-  if (!s.ok()) {
-    return s;
+  // Not pmem2_map_new: it walks /sys with fchdir, so that other threads lose
+  // the working directory, and retries a MAP_FIXED whose range they may have
+  // taken.
+  const auto map = [&](int flags) {
+    return mmap(nullptr, mapping->capacity_, PROT_READ | PROT_WRITE, flags,
+                fd.get(), 0);
+  };
+  void* data = map(MAP_SHARED_VALIDATE | MAP_SYNC);
+  const bool dax = data != MAP_FAILED;
+  if (!dax && (errno == EOPNOTSUPP || errno == EINVAL)) {
+    data = map(MAP_SHARED);
   }
-  const int error = NewPmem2Map(fd, &mapping->map_);
-  s = Resize(fd, path, length);
-  if (error != 0 || !s.ok()) {
-    return error != 0 ? Pmem2Status(path, error) : s;
+  if (data == MAP_FAILED) {
+    return ErrnoStatus("mapping", path);
   }
-  mapping->data_ = static_cast<char*>(pmem2_map_get_address(mapping->map_));
+  mapping->data_ = static_cast<char*>(data);
 
   // libpmem2's routines for pages abort if msync fails, so they go unused.
-  pmem2_map* routines = nullptr;
-  if (IsInMemory(fd)) {
-    mapping->persistence_ = Persistence::kVolatile;
-    routines = CacheLineMap();
-  } else if (pmem2_map_get_store_granularity(mapping->map_) !=
-             PMEM2_GRANULARITY_PAGE) {
+  pmem2_map* const routines = CacheLineMap();
+  if (dax && routines != nullptr) {
     mapping->persistence_ = Persistence::kDax;
-    routines = mapping->map_;
+  } else if (IsInMemory(fd)) {
+    mapping->persistence_ = Persistence::kVolatile;
   }
-  if (routines != nullptr) {
+  if (mapping->persistence_ != Persistence::kFile && routines != nullptr) {
     mapping->copy_ = pmem2_get_memcpy_fn(routines);
     mapping->drain_ = pmem2_get_drain_fn(routines);
   }
@@ -175,8 +148,8 @@ IOStatus WritableMapping::Map(const Descriptor& fd, const std::string& path,
 }
 
 WritableMapping::~WritableMapping() {
-  if (map_ != nullptr) {
-    pmem2_map_delete(&map_);
+  if (data_ != nullptr) {
+    munmap(data_, capacity_);
   }
 }
 

@@ -8,8 +8,6 @@
 #include "rocksdb/io_status.h"
 #include "shale/nvm_l0/posix.h"
 
-struct pmem2_map;
-
 namespace ROCKSDB_NAMESPACE::shale {
 
 // A file's bytes, which stay put and unchanged while `owner` lives.
@@ -33,8 +31,9 @@ enum class Persistence {
 };
 const char* ToString(Persistence persistence);
 
-// A libpmem2 mapping that may reach past the end of its file, so that the file
-// can grow and shrink under it. Stores must stay within reserved blocks.
+// A mapping, written with libpmem2's routines, that may reach past the end of
+// its file, so that the file can grow and shrink under it. Stores must stay
+// within reserved blocks.
 class WritableMapping {
  public:
   // Leaves the file as long as it was.
@@ -66,7 +65,6 @@ class WritableMapping {
   WritableMapping() = default;
 
   std::string path_;
-  pmem2_map* map_ = nullptr;
   char* data_ = nullptr;
   uint64_t capacity_ = 0;
   Persistence persistence_ = Persistence::kFile;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <thread>
 
 #include "rocksdb/listener.h"
 #include "rocksdb/sst_file_manager.h"
@@ -135,6 +136,22 @@ TEST_F(NvmTest, EachKindOfDeviceWorksAndIsReported) {
 }
 
 // pmem/pmem-rocksdb 7: page faults made it slower than stock.
+TEST_F(NvmTest, WorkingDirectoryNeverChanges) {
+  const std::filesystem::path home = std::filesystem::current_path();
+  std::atomic<bool> done{false};
+  std::thread watcher([&] {
+    while (!done && !HasFailure()) {
+      EXPECT_EQ(std::filesystem::current_path(), home);
+    }
+  });
+  Open(OnNvm());
+  FillRandom(800, 4000);
+  Flush();
+  done = true;
+  watcher.join();
+  EXPECT_GT(Stat("cells") + Stat("column_compactions"), 10U);
+}
+
 TEST_F(NvmTest, SteadyStateFlushTakesAlmostNoPageFaults) {
   class FaultCounter : public EventListener {
    public:

@@ -138,6 +138,23 @@ TEST_F(OperationsTest, FileChecksumsHoldInEveryTierAndInBackups) {
   EXPECT_NE(namespaces.find(" abandoned  "), std::string::npos) << namespaces;
 }
 
+TEST_F(OperationsTest, RestoreMayKeepTheWal) {
+  OpenAndFillAllTiers();
+  BackupEngineOptions without_wals(disk_ / "backups");
+  without_wals.backup_log_files = false;
+  BackupEngine* opened = nullptr;
+  ASSERT_OK(BackupEngine::Open(without_wals, Env::Default(), &opened));
+  const std::unique_ptr<BackupEngine> backups(opened);
+  ASSERT_OK(backups->CreateNewBackup(db_.get(), /*flush_before_backup=*/true));
+  Put("after", "the backup");
+  Close();
+  ASSERT_OK(backups->RestoreDBFromLatestBackup(
+      path_, path_, RestoreOptions(/*_keep_log_files=*/true)));
+  Open(OnNvm(Remote()));
+  ExpectModel();
+  EXPECT_EQ(std::distance(fs::directory_iterator(nvm_.path()), {}), 1);
+}
+
 TEST_F(OperationsTest, SstFileManagerCountsAndDeletesEveryTier) {
   const std::shared_ptr<SstFileManager> manager(NewSstFileManager(
       Env::Default(), nullptr, "", /*rate_bytes_per_sec=*/1 << 30, true,
@@ -149,6 +166,8 @@ TEST_F(OperationsTest, SstFileManagerCountsAndDeletesEveryTier) {
     uint64_t remote_files = 0;
     for (const LiveFileMetaData& file : LiveFiles()) {
       bytes += file.size;
+      uint64_t free = 0;
+      EXPECT_OK(Env::Default()->GetFreeSpace(path_ + file.name, &free));
       remote_files += file.level >= 2 ? 1 : 0;
     }
     EXPECT_TRUE(Eventually([&] { return manager->GetTotalSize() == bytes; }));

@@ -122,6 +122,16 @@ TEST_F(OpenTest, TheHighestSourceReplacesTheWholeString) {
   ExpectModel();
 }
 
+TEST_F(OpenTest, LogStatesSettingsAndOverrides) {
+  Open("l0_size=8192 KiB");
+  Close();
+  const std::string log = ReadFile(path_ + "/LOG");
+  for (const char* line : {"Shale settings, from the Env: l0_size=8M\n",
+                           "Shale overrides level0_stop_writes_trigger: "}) {
+    EXPECT_NE(log.find(line), std::string::npos) << line;
+  }
+}
+
 TEST_F(OpenTest, UriGivesSettings) {
   std::shared_ptr<Env> guard;
   ASSERT_OK(Env::CreateFromUri(ConfigOptions(), "", "shale://" + OnNvm(),

@@ -1,0 +1,34 @@
+#include "shale/db/overrides.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+std::vector<const char*> OverriddenOptions(const ParsedSettings& settings) {
+  std::vector<const char*> options;
+  const auto add = [&](bool applies, const char* option) {
+    if (applies) {
+      options.push_back(option);
+    }
+  };
+  const bool matrix = settings.matrix();
+  add(matrix, "level0_file_num_compaction_trigger: l0_size takes its place");
+  add(matrix, "level0_slowdown_writes_trigger: l0_size takes its place");
+  add(matrix, "level0_stop_writes_trigger: l0_size takes its place");
+  add(matrix, "delayed_write_rate: it does not cap the pacing rate");
+  add(matrix, "max_bytes_for_level_base: widened from l0_size");
+  add(matrix,
+      "compression, filter_policy, checksum, index_type, block_size: not used "
+      "for cells");
+  add(matrix, "use_direct_reads: cells are mapped");
+  add(matrix,
+      "use_direct_io_for_flush_and_compaction: also covers compactions' reads");
+  add(matrix, "num_file_reads_for_auto_readahead: halved");
+  add(matrix, "max_open_files: cells do not count");
+  add(!settings.nvm_dir.empty() && settings.nvm_wal.value_or(true),
+      "recycle_log_file_num: no effect on a WAL in nvm_dir");
+  add(!settings.remote.empty(),
+      "allow_mmap_reads, direct IO: not used for remote tables");
+  add(true, "best_efforts_recovery: recovers to whole Versions only");
+  return options;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale
