@@ -26,6 +26,7 @@ add_subdirectory(remote)
 get_property(components GLOBAL PROPERTY SHALE_COMPONENTS)
 target_link_libraries(rocksdb-shared PRIVATE shale_headers ${components})
 target_link_options(rocksdb-shared PRIVATE LINKER:--no-undefined)
+add_subdirectory(java)
 
 add_subdirectory(tools/shale)
 if(GTest_FOUND)

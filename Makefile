@@ -23,18 +23,18 @@ all: deps ## Build the library and its tools in build/release
 	$(call build,release,all)
 
 help: ## List these targets
-	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 16
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 22
 
 deps: ## Install what the build needs
 	@tools/dev/install-deps build
 
 dev-deps: ## Install what the tests and linters need too
-	@tools/dev/install-deps build develop
+	@tools/dev/install-deps build develop java
 
 demo: all ## Run one load on stock behaviour and on Shale [NVM_DIR DISK_DIR SCALE]
 	@$(BENCH) demo
 
-install: all ## Install under PREFIX
+install: all jar ## Install under PREFIX
 	cmake --install build/release --prefix '$(PREFIX)'
 
 package: all ## Build a .deb and a tarball in build/packages
@@ -44,6 +44,7 @@ package: all ## Build a .deb and a tarball in build/packages
 test: lint check-install ## Everything that CI runs
 	$(MAKE) fuzz FUZZ_SECONDS=15
 	$(MAKE) check
+	$(MAKE) check-java
 
 check: dev-deps ## Build and run the tests [PRESET=debug|asan|tsan|release]
 	$(call build,$(PRESET),tests)
@@ -52,6 +53,20 @@ check: dev-deps ## Build and run the tests [PRESET=debug|asan|tsan|release]
 
 check-install: package ## Use the packages from outside the checkout, beside stock RocksDB
 	test/dropin/install_test.py
+
+.PHONY: jar install-maven check-java check-upstream-java
+jar: ## Build shale-rocksdbjni.jar
+	@tools/dev/install-deps build java
+	$(call build,release,jar)
+
+install-maven: jar ## Install the jar in the local Maven repository [MAVEN_REPO]
+	java/install-maven $(if $(MAVEN_REPO),'$(MAVEN_REPO)')
+
+check-java: all jar ## Test the jar, alone and under Kafka Streams
+	java/test/run
+
+check-upstream-java: jar ## Run upstream's Java tests on the jar [JAR=stock]
+	java/test/run-upstream $(JAR)
 
 lint: dev-deps ## Run the linters
 	cmake --preset debug --log-level=WARNING

@@ -1,0 +1,133 @@
+package org.rocksdb;
+
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.nio.file.StandardCopyOption;
+import java.util.Locale;
+import org.rocksdb.util.Environment;
+
+/**
+ * Takes the place of RocksJava's loader, and loads only the library in Shale's jar. That has a name
+ * of its own, so neither {@code java.library.path} nor another jar can supply a stock one.
+ *
+ * <p>Every failure is an IOException. After any other, {@link RocksDB#loadLibrary()} would stay in
+ * its loading state, and its next caller would wait for ever.
+ */
+public class NativeLibraryLoader {
+  private static final NativeLibraryLoader INSTANCE = new NativeLibraryLoader();
+
+  private static final String SYSTEM_LIBRARIES =
+      "It needs libpmem2, libibverbs, librdmacm, libcrypto, liburing, libgflags, libsnappy,"
+          + " liblz4, libzstd, libz and libbz2, and a glibc and libstdc++ as new as those it was"
+          + " built with. On Debian: apt-get install libpmem2-1 libibverbs1 librdmacm1 libssl3"
+          + " liburing2 libgflags2.2 libsnappy1v5 liblz4-1 libzstd1 zlib1g libbz2-1.0";
+  private static final String OTHER_DIRECTORY =
+      "Set ROCKSDB_SHAREDLIB_DIR to a writable directory that is not mounted noexec";
+
+  private boolean loaded;
+
+  private NativeLibraryLoader() {}
+
+  /** Returns the one loader. */
+  public static NativeLibraryLoader getInstance() {
+    return INSTANCE;
+  }
+
+  /** Stock's class has no such method, which is how {@link org.shale.Shale} tells them apart. */
+  public static void requireShale() {}
+
+  /**
+   * Loads the library, once. The copy that it is loaded from is deleted at once, so a process that
+   * is killed leaves none behind.
+   *
+   * @param tmpDir where to put that copy; null or empty for {@code java.io.tmpdir}
+   * @throws IOException with the cause and the cure
+   */
+  public synchronized void loadLibrary(final String tmpDir) throws IOException {
+    if (loaded) {
+      return;
+    }
+    if (nativesResolve()) {
+      throw new IOException(
+          "This program has loaded a RocksDB JNI library itself, and Shale's cannot replace it."
+              + " Remove that call of System.load or System.loadLibrary");
+    }
+    final Path copy = extract(tmpDir);
+    try {
+      System.load(copy.toString());
+      loaded = true;
+    } catch (final UnsatisfiedLinkError e) {
+      final String cause = String.valueOf(e.getMessage()).replace(copy + ": ", "");
+      throw new IOException(
+          "Shale's native library does not load: " + cause + ". "
+              + (cause.contains("failed to map") ? OTHER_DIRECTORY : SYSTEM_LIBRARIES),
+          e);
+    } finally {
+      Files.deleteIfExists(copy);
+    }
+  }
+
+  /**
+   * Leaves a copy under stock's file name, as upstream's tests expect. It is not the one to load:
+   * any process that shares the directory may replace it.
+   */
+  File loadLibraryFromJarToTemp(final String tmpDir) throws IOException {
+    final Path copy = extract(tmpDir);
+    final Path named = copy.resolveSibling(Environment.getJniLibraryFileName("rocksdb"));
+    return Files.move(copy, named, StandardCopyOption.REPLACE_EXISTING).toFile();
+  }
+
+  // The JVM binds each native method to whichever of the class loader's libraries it asks first.
+  private static boolean nativesResolve() {
+    try {
+      new WriteOptions().close();
+      return true;
+    } catch (final UnsatisfiedLinkError expected) {
+      return false;
+    }
+  }
+
+  private static Path extract(final String tmpDir) throws IOException {
+    final String platform =
+        System.getProperty("os.name").toLowerCase(Locale.ROOT) + "-"
+            + System.getProperty("os.arch").replace("amd64", "x86_64");
+    final String resource = "/META-INF/native/" + platform + "/libshalejni.so";
+    final Path dir =
+        Paths.get(tmpDir == null || tmpDir.isEmpty() ? System.getProperty("java.io.tmpdir") : tmpDir)
+            .toAbsolutePath();
+    try (InputStream library = NativeLibraryLoader.class.getResourceAsStream(resource)) {
+      if (library == null) {
+        throw new IOException(
+            "Shale's jar has no " + resource + ". Shale runs on Linux, and a jar only on the kind"
+                + " of CPU that it was built on");
+      }
+      return copyInto(dir, library);
+    }
+  }
+
+  private static Path copyInto(final Path dir, final InputStream library) throws IOException {
+    Path copy = null;
+    try {
+      copy = Files.createTempFile(dir, "libshalejni", ".so");
+      try (OutputStream out = Files.newOutputStream(copy)) {
+        final byte[] buffer = new byte[1 << 16];
+        for (int size = library.read(buffer); size >= 0; size = library.read(buffer)) {
+          out.write(buffer, 0, size);
+        }
+      }
+      return copy;
+    } catch (final IOException e) {
+      if (copy != null) {
+        Files.deleteIfExists(copy);
+      }
+      throw new IOException(
+          "Shale's native library cannot be copied to " + dir + ": " + e + ". " + OTHER_DIRECTORY,
+          e);
+    }
+  }
+}
