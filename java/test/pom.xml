@@ -107,7 +107,6 @@
           <excludedEnvironmentVariables>SHALE_OPTIONS</excludedEnvironmentVariables>
           <systemPropertyVariables>
             <org.slf4j.simpleLogger.defaultLogLevel>warn</org.slf4j.simpleLogger.defaultLogLevel>
-            <shale.prefix>${shale.prefix}</shale.prefix>
             <shale.build>${project.build.directory}</shale.build>
           </systemPropertyVariables>
         </configuration>

@@ -41,6 +41,7 @@ class ApiTest {
     try (Options options = options(settings)) {
       try (RocksDB db = RocksDB.open(options, dir("db"))) {
         PlainProgram.write(db, 16000);
+        db.put(new byte[] {0}, new byte[] {0}); // The flush left the WAL empty.
         assertPositive(
             Shale.stats(db), "rows", "nvm_wal_bytes", "column_compactions", "remote_files");
       }

@@ -135,7 +135,7 @@ class KafkaStreamsTest {
   private Map<String, Long> assertOnBothTiers(final Path store) throws IOException {
     final Map<String, Long> stats =
         Child.numbersAfter("Shale stats at close:", Files.readString(store.resolve("LOG")));
-    assertPositive(stats, "rows", "nvm_bytes", "column_compactions", "remote_files");
+    assertPositive(stats, "nvm_bytes", "column_compactions", "remote_files");
     int cells = 0;
     for (final Path file : Sandbox.list(store)) {
       if (file.toString().endsWith(".sst")

@@ -12,7 +12,7 @@ import org.rocksdb.Options;
 import org.rocksdb.RocksDB;
 import org.rocksdb.RocksDBException;
 
-/** A RocksJava program that knows nothing of Shale's classes: PlainProgram DB_DIR KEYS [read]. */
+/** A RocksJava program that uses no class of Shale's: PlainProgram DB_DIR KEYS [read|exit]. */
 final class PlainProgram {
   private PlainProgram() {}
 
@@ -28,6 +28,9 @@ final class PlainProgram {
         RocksDB db = RocksDB.open(options, args[0])) {
       if (args.length == 2) {
         write(db, keys);
+      } else if (args[2].equals("exit")) {
+        put(db, keys);
+        System.exit(0);
       }
       verify(db, keys);
       try {
@@ -47,11 +50,9 @@ final class PlainProgram {
     return new Options().setCreateIfMissing(true).setWriteBufferSize(512 << 10);
   }
 
-  /** Writes 1 KB for each key, spread over the key space. */
+  /** Writes 1 KB for each key, spread over the key space, and flushes. */
   static void write(final RocksDB db, final int keys) throws RocksDBException {
-    for (int i = 0; i < keys; i++) {
-      db.put(key(i), value(i));
-    }
+    put(db, keys);
     try (FlushOptions flush = new FlushOptions()) {
       db.flush(flush);
     }
@@ -62,6 +63,12 @@ final class PlainProgram {
       if (!Arrays.equals(value(i), db.get(key(i)))) {
         throw new AssertionError("key " + i + " has the wrong value");
       }
+    }
+  }
+
+  private static void put(final RocksDB db, final int keys) throws RocksDBException {
+    for (int i = 0; i < keys; i++) {
+      db.put(key(i), value(i));
     }
   }
 

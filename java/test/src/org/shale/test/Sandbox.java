@@ -19,7 +19,7 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 /** One test's directories and processes, which go when it ends. */
 final class Sandbox implements BeforeEachCallback, AfterEachCallback {
   static final Path PREFIX = Path.of(System.getProperty("shale.prefix"));
-  static final Path BUILD = Path.of(System.getProperty("shale.build"));
+  static final Path BUILD = Path.of(System.getProperty("shale.build")).normalize();
   static final Path JAR = PREFIX.resolve("share/java/shale-rocksdbjni.jar");
   static final Path STOCK_JAR = BUILD.resolve("stock-rocksdbjni.jar");
   static final Path PROGRAMS = BUILD.resolve("test-classes");

@@ -35,6 +35,12 @@ class UnchangedProgramTest {
   }
 
   @Test
+  void mayExitWithItsDbOpen() throws Exception {
+    run(Sandbox.JAR, Map.of("SHALE_OPTIONS", box.startTiers()), "16000", "exit").succeeds();
+    assertPositive(stats(run(Sandbox.JAR, Map.of(), "16000", "read")), "nvm_bytes", "remote_files");
+  }
+
+  @Test
   void withoutSettingsWritesWhatStockReads() throws Exception {
     assertContains(run(Sandbox.JAR, Map.of(), "2000").succeeds(), "no such property");
     assertFalse(Files.exists(box.path("db/SHALE")));
