@@ -37,7 +37,7 @@ demo: all ## Run one load on stock behaviour and on Shale [NVM_DIR DISK_DIR SCAL
 install: all jar ## Install under PREFIX
 	cmake --install build/release --prefix '$(PREFIX)'
 
-package: all ## Build a .deb and a tarball in build/packages
+package: all jar ## Build a .deb and a tarball in build/packages
 	@tools/dev/install-deps package
 	packaging/make-packages
 

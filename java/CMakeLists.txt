@@ -7,6 +7,7 @@
 set(out ${CMAKE_CURRENT_BINARY_DIR})
 set(jar ${out}/target/shale-rocksdbjni.jar)
 install(FILES ${jar} DESTINATION share/java OPTIONAL)
+install(DIRECTORY examples DESTINATION share/doc/shale/java)
 
 find_program(SHALE_JAVAC javac HINTS ENV JAVA_HOME PATH_SUFFIXES bin)
 find_program(SHALE_MAVEN mvn)

@@ -11,11 +11,13 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Base64;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.regex.Pattern;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -82,11 +84,13 @@ class KafkaStreamsTest {
     assertReadRemotely(assertOnBothTiers(texts));
     assertEquals(namespaces, Sandbox.list(box.nvm()));
 
-    // A wipe deletes only the links. The store is rebuilt in a new namespace, beside the old one.
+    // A wipe deletes only the links. The store is rebuilt in new namespaces, beside the old.
     assertTrue(run(10, "wipe") >= KEYS);
     assertOnBothTiers(texts);
-    assertEquals(2, Sandbox.list(box.nvm()).size());
-    assertTrue(Sandbox.list(box.nvm()).containsAll(namespaces));
+    collectOneOfTwoNamespaces(box.nvm().toString());
+    collectOneOfTwoNamespaces(box.serverUri());
+    assertFalse(Files.exists(namespaces.get(0)));
+    shale("check", texts.toString());
   }
 
   /**
@@ -129,6 +133,25 @@ class KafkaStreamsTest {
         expected.merge(key, text, String::concat);
       }
     }
+  }
+
+  private void collectOneOfTwoNamespaces(final String place) throws Exception {
+    final String listing = shale("gc", place);
+    assertEquals(1, namespaces(listing, "abandoned").size(), listing);
+    assertEquals(1, namespaces(listing, "closed").size(), listing);
+    shale("gc", place, namespaces(listing, "abandoned").get(0));
+    assertEquals(namespaces(listing, "closed"), namespaces(shale("gc", place), "\\w+"));
+  }
+
+  private static List<String> namespaces(final String listing, final String state) {
+    final Pattern row = Pattern.compile("([0-9a-f]{32}) +" + state);
+    return row.matcher(listing).results().map(match -> match.group(1)).toList();
+  }
+
+  private String shale(final String... args) throws Exception {
+    final List<String> command = new ArrayList<>(List.of(args));
+    command.add(0, Sandbox.PREFIX.resolve("bin/shale").toString());
+    return box.start(Map.of(), command).succeeds();
   }
 
   // Streams does not hand out its RocksDB objects, so the numbers come from the LOG.

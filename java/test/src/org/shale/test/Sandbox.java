@@ -52,9 +52,13 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
     return nvm;
   }
 
+  String serverUri() {
+    return "shm://" + path("socket");
+  }
+
   /** Starts a shale-server, and returns its URI. */
   String startServer() throws Exception {
-    final String uri = "shm://" + path("socket");
+    final String uri = serverUri();
     final String program = PREFIX.resolve("bin/shale-server").toString();
     start(Map.of(), List.of(program, "--listen=" + uri, "--dir=" + path("server"), "--memory=32M"))
         .await("ready");
