@@ -97,16 +97,15 @@ public class NativeLibraryLoader {
         System.getProperty("os.name").toLowerCase(Locale.ROOT) + "-"
             + System.getProperty("os.arch").replace("amd64", "x86_64");
     final String resource = "/META-INF/native/" + platform + "/libshalejni.so";
-    final Path dir =
-        Paths.get(tmpDir == null || tmpDir.isEmpty() ? System.getProperty("java.io.tmpdir") : tmpDir)
-            .toAbsolutePath();
+    final String dir =
+        tmpDir == null || tmpDir.isEmpty() ? System.getProperty("java.io.tmpdir") : tmpDir;
     try (InputStream library = NativeLibraryLoader.class.getResourceAsStream(resource)) {
       if (library == null) {
         throw new IOException(
             "Shale's jar has no " + resource + ". Shale runs on Linux, and a jar only on the kind"
                 + " of CPU that it was built on");
       }
-      return copyInto(dir, library);
+      return copyInto(Paths.get(dir).toAbsolutePath(), library);
     }
   }
 

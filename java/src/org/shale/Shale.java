@@ -55,8 +55,8 @@ public final class Shale {
    * Returns the property {@code shale.stats} as numbers, which docs/settings.md lists. It is empty
    * for a DB that was opened without settings.
    *
-   * @throws IllegalStateException if {@code db.isClosed()}. That is also true of the DB that is lent
-   *     to an event listener, where {@code getMapProperty("shale.stats")} works.
+   * @throws IllegalStateException if {@code db.isClosed()}. That is also true of the DB that is
+   *     lent to an event listener, where {@code getMapProperty("shale.stats")} works.
    */
   public static Map<String, Long> stats(final RocksDB db) {
     if (db.isClosed()) {

@@ -121,9 +121,8 @@ class ApiTest {
     assertRefused(new Settings().setRemoteMinLevel(-1)::validate, "remote_min_level=-1");
     assertRefused(new Settings().setRemoteTimeout(Duration.ZERO)::validate, "remote_timeout_ms=0");
     assertRefused(new Settings().setNvmDir(Path.of("/a;nvm_wal=0"))::validate, "nvm_dir", "';'");
-    assertEquals(
-        "remote",
-        assertThrows(NullPointerException.class, () -> new Settings().setRemote(null)).getMessage());
+    final Executable unset = () -> new Settings().setRemote(null);
+    assertEquals("remote", assertThrows(NullPointerException.class, unset).getMessage());
   }
 
   @Test

@@ -48,10 +48,9 @@ class KafkaStreamsTest {
     final String broker = Broker.start(box);
     client = Map.of("bootstrap.servers", broker);
     try (Admin admin = Admin.create(client)) {
-      admin
-          .createTopics(List.of(new NewTopic("in", 1, (short) 1), new NewTopic("out", 1, (short) 1)))
-          .all()
-          .get();
+      for (final String topic : List.of("in", "out")) {
+        admin.createTopics(List.of(new NewTopic(topic, 1, (short) 1))).all().get();
+      }
     }
     properties.put("bootstrap.servers", broker);
     properties.put("application.id", "app");

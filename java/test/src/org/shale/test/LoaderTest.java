@@ -70,8 +70,10 @@ class LoaderTest {
     try (ZipFile ours = new ZipFile(JAR.toFile());
         ZipFile stock = new ZipFile(STOCK_JAR.toFile())) {
       final List<String> wanted =
-          new ArrayList<>(
-              stock.stream().map(ZipEntry::getName).filter(n -> n.matches("[^$]*\\.class")).toList());
+          stock.stream()
+              .map(ZipEntry::getName)
+              .filter(name -> name.matches("[^$]*\\.class"))
+              .collect(Collectors.toCollection(ArrayList::new));
       assertTrue(wanted.contains("org/rocksdb/RocksDB.class"));
       wanted.addAll(List.of("META-INF/LICENSE", "META-INF/NOTICE", "META-INF/LICENSE.leveldb"));
       wanted.forEach(name -> assertNotNull(ours.getEntry(name), name));
