@@ -79,6 +79,10 @@ bench-load: all stock ## Compare writes [NVM_DIR DISK_DIR SCALE ROUNDS]
 bench-deep-l0: all stock ## Compare reads of a deep L0 [NVM_DIR ROWS ROUNDS]
 	@$(BENCH) deep-l0
 
+.PHONY: bench-wal
+bench-wal: all stock ## Compare synced puts [NVM_DIR DISK_DIR SCALE ROUNDS]
+	@$(BENCH) wal
+
 bench-remote: dev-deps all stock ## Compare reads of remote SSTs, and measure the tier [ROUNDS]
 	$(call build,release,remote_bench)
 	@$(BENCH) remote

@@ -22,6 +22,8 @@ std::map<std::string, uint64_t> Instance::Stats() const {
   stats["nvm_mode"] =
       device ? static_cast<uint64_t>(device->persistence) + 1 : 0;
   stats["recycled_cells"] = usage.recycled_cells;
+  stats["mapped_wals"] = usage.mapped_wals;
+  stats["recycled_wals"] = usage.recycled_wals;
   stats["spilled_files"] = tiers ? tiers->spilled_files() : 0;
   const auto reads = remote ? remote->stats() : remote::ClientStats();
   stats["remote_files"] = remote ? remote->files() : 0;

@@ -145,6 +145,8 @@ Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
 
   if (db->device) {
     tiers.nvm_dir = settings.nvm_dir;
+    // Through the page cache, a write and a sync cost less than a mapping.
+    tiers.map_wals = db->device->persistence != Persistence::kFile;
     tiers.limits.cell_bytes = db->matrix->l0_size();
     tiers.limits.device_bytes =
         settings.nvm_dir_limit.value_or(db->device->total_bytes / 10 * 9);

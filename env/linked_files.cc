@@ -1,11 +1,12 @@
 #include "shale/env/linked_files.h"
 
 #include <fcntl.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <atomic>
 
-#include "shale/nvm_l0/posix.h"
+#include "shale/nvm_l0/wal_end.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -35,29 +36,36 @@ class LinkSyncingFile : public FSWritableFileOwnerWrapper {
 
 class WalFollower : public FSSequentialFile {
  public:
-  WalFollower(std::string path, Descriptor fd)
-      : path_(std::move(path)), fd_(std::move(fd)) {}
+  explicit WalFollower(std::string path) : path_(std::move(path)) {}
+
+  IOStatus Open(const std::string& target) {
+    IOStatus s = end_.Open(target);
+    if (s.ok()) {
+      s = OpenFile(path_, O_RDONLY, &fd_);
+    }
+    return s.ok() ? end_.Limit(&limit_) : s;
+  }
 
   IOStatus Read(size_t n, const IOOptions&, Slice* result, char* scratch,
                 IODebugContext*) override {
     size_t size = 0;
-    while (size < n) {
-      const ssize_t got = TEMP_FAILURE_RETRY(pread(
-          fd_.get(), scratch + size, n - size, static_cast<off_t>(offset_)));
-      if (got < 0) {
-        return ErrnoStatus("reading", path_);
+    IOStatus s = ReadSome(n, scratch, &size);
+    if (s.ok() && size < n && !spilled_) {
+      // A regular file may have taken the link's place.
+      struct stat entry {};
+      if (lstat(path_.c_str(), &entry) == 0 && S_ISREG(entry.st_mode)) {
+        s = OpenFile(path_, O_RDONLY, &fd_);
+        spilled_ = s.ok();
       }
-      // O_NOFOLLOW opens only a regular file that has taken the link's place.
-      if (got == 0 &&
-          (spilled_ || !OpenFile(path_, O_RDONLY | O_NOFOLLOW, &fd_).ok())) {
-        break;
+      if (spilled_) {
+        end_ = WalEndReader();
+        s = ReadSome(n, scratch, &size);
+      } else if (s.IsPathNotFound()) {
+        s = IOStatus::OK();
       }
-      spilled_ |= got == 0;
-      size += got;
-      offset_ += got;
     }
     *result = Slice(scratch, size);
-    return IOStatus::OK();
+    return s;
   }
 
   IOStatus Skip(uint64_t n) override {
@@ -66,8 +74,24 @@ class WalFollower : public FSSequentialFile {
   }
 
  private:
+  // Fills `scratch` from `*size` towards `n`.
+  IOStatus ReadSome(size_t n, char* scratch, size_t* size) {
+    const uint64_t wanted = offset_ + (n - *size);
+    IOStatus s = wanted > limit_ ? end_.Limit(&limit_) : IOStatus::OK();
+    size_t got = 0;
+    if (s.ok() && offset_ < limit_) {
+      s = ReadAt(fd_, path_, offset_, std::min(wanted, limit_) - offset_,
+                 scratch + *size, &got);
+    }
+    *size += got;
+    offset_ += got;
+    return s;
+  }
+
   const std::string path_;
+  WalEndReader end_;
   Descriptor fd_;
+  uint64_t limit_ = 0;
   uint64_t offset_ = 0;
   bool spilled_ = false;
 };
@@ -79,12 +103,12 @@ std::unique_ptr<FSWritableFile> SyncingItsLink(
   return std::make_unique<LinkSyncingFile>(DirName(path), std::move(file));
 }
 
-IOStatus NewWalFollower(const std::string& path,
+IOStatus NewWalFollower(const TierLink& link,
                         std::unique_ptr<FSSequentialFile>* file) {
-  Descriptor fd;
-  IOStatus s = OpenFile(path, O_RDONLY, &fd);
+  auto follower = std::make_unique<WalFollower>(link.path);
+  IOStatus s = follower->Open(link.target);
   if (s.ok()) {
-    *file = std::make_unique<WalFollower>(path, std::move(fd));
+    *file = std::move(follower);
   }
   return s;
 }

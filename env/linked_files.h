@@ -6,6 +6,7 @@
 #include <string>
 
 #include "rocksdb/file_system.h"
+#include "shale/env/tier_link.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -14,9 +15,10 @@ namespace ROCKSDB_NAMESPACE::shale {
 std::unique_ptr<FSWritableFile> SyncingItsLink(
     const std::string& path, std::unique_ptr<FSWritableFile> file);
 
-// Reads the WAL behind the link at `path`, and follows it if it spills. A
-// secondary would otherwise wait at the end of the old file, and skip the rest.
-IOStatus NewWalFollower(const std::string& path,
+// Reads the WAL behind `link` as far as its log goes, and follows it if it
+// spills. A secondary would otherwise wait at the end of the old file, and skip
+// the rest.
+IOStatus NewWalFollower(const TierLink& link,
                         std::unique_ptr<FSSequentialFile>* file);
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -9,6 +9,7 @@
 #include "shale/env/requests.h"
 #include "shale/env/tier_link.h"
 #include "shale/env/tiers.h"
+#include "shale/nvm_l0/wal_end.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -77,6 +78,10 @@ std::optional<std::string> TableTarget(const std::string& path) {
                                                 : TierTarget(path);
 }
 
+std::optional<std::string> WalTarget(const std::string& path) {
+  return IsWalName(path) ? TierTarget(path) : std::nullopt;
+}
+
 // tmpfs may refuse direct IO, and DAX has no page cache to go around.
 bool MustReadBuffered(const std::string& path, const FileOptions& options) {
   return options.use_direct_reads && TierTarget(path);
@@ -132,7 +137,13 @@ Result Reuse(const std::string& path, const std::string& old_path,
     return std::nullopt;
   }
   FileSystem& fs = *FileSystem::Default();
-  IOStatus s = fs.DeleteFile(old_path, IOOptions(), nullptr);
+  const auto tiers = Tiers::Find(DirName(old_path));
+  const auto target = tiers != nullptr ? TierTarget(old_path) : std::nullopt;
+  IOStatus s =
+      target ? Unlink(old_path) : fs.DeleteFile(old_path, IOOptions(), nullptr);
+  if (s.ok() && target) {
+    tiers->ReleaseSoon({old_path, *target});
+  }
   return s.ok() ? fs.NewWritableFile(path, options, file, nullptr) : s;
 }
 
@@ -171,8 +182,8 @@ Result Open(const std::string& path, const FileOptions& options,
           })) {
     return s;
   }
-  if (IsWalName(path) && TierTarget(path)) {
-    return NewWalFollower(path, file);
+  if (const auto target = WalTarget(path)) {
+    return NewWalFollower({path, *target}, file);
   }
   if (MustReadBuffered(path, options)) {
     return FileSystem::Default()->NewSequentialFile(path, Buffered(options),
@@ -189,7 +200,7 @@ Result Delete(const std::string& path) {
   }
   IOStatus s = Unlink(path);
   if (s.ok()) {
-    tiers->Release(*target);
+    tiers->Release({path, *target});
   }
   return s;
 }
@@ -244,6 +255,16 @@ Result Size(const std::string& path, uint64_t* size) {
   return OnServer(path, TableTarget(path), [&](auto& space, const auto& name) {
     return space.GetFileSize(name, size);
   });
+}
+
+Result WalSize(const std::string& path, uint64_t* size) {
+  const auto target = WalTarget(path);
+  if (!target) {
+    return std::nullopt;
+  }
+  // It may just have spilled.
+  const IOStatus s = WalLength(*target, size);
+  return s.IsPathNotFound() ? std::nullopt : Result(s);
 }
 
 Result ModificationTime(const std::string& path, uint64_t* time) {

@@ -28,6 +28,7 @@ Result Link(const std::string& from, const std::string& to);
 Result CountLinks(const std::string& path, uint64_t* count);
 Result Exists(const std::string& path);
 Result Size(const std::string& path, uint64_t* size);
+Result WalSize(const std::string& path, uint64_t* size);
 Result ModificationTime(const std::string& path, uint64_t* time);
 }  // namespace route
 
@@ -104,6 +105,9 @@ class Routed : public Posix {
 
   IOStatus GetFileSize(const std::string& path, const IOOptions& options,
                        uint64_t* size, IODebugContext* dbg) override {
+    if (const route::Result wal = route::WalSize(path, size)) {
+      return *wal;
+    }
     IOStatus s = Posix::GetFileSize(path, options, size, dbg);
     const route::Result linked =
         s.ok() ? std::nullopt : route::Size(path, size);

@@ -36,7 +36,7 @@ class SpillingFile : public FSWritableFile {
       s = WriteAt(local_, path_, size_, data);
     }
     if (s.ok()) {
-      size_ += data.size();
+      size_.store(size_ + data.size(), std::memory_order_release);
     }
     return s;
   }
@@ -63,7 +63,7 @@ class SpillingFile : public FSWritableFile {
 
   IOStatus Close(const IOOptions&, IODebugContext*) override {
     const std::unique_lock lock(mutex_);
-    IOStatus s = nvm_ != nullptr ? nvm_->Truncate(size_) : IOStatus::OK();
+    IOStatus s = nvm_ != nullptr ? nvm_->Close() : IOStatus::OK();
     nvm_.reset();
     local_ = Descriptor();
     return s;

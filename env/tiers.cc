@@ -9,7 +9,7 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-// A free cell that no flush has wanted for this long is deleted.
+// A free file that nobody has wanted for this long is deleted.
 constexpr std::chrono::seconds kFreeListIdle{10};
 
 struct Registry {
@@ -58,9 +58,12 @@ IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
   if (!s.ok()) {
     return s;
   }
+  if (tiers->container_ != nullptr) {
+    tiers->container_->MapWals(options.map_wals);
+  }
   if (tiers->container_ != nullptr && !tiers->container_->recycles()) {
     Warn(options.log,
-         "Shale: cells are not recycled, for want of an inotify watch; raise "
+         "Shale: files are not recycled, for want of an inotify watch; raise "
          "fs.inotify.max_user_instances");
   }
   tiers->Register(options.db_dir);
@@ -161,15 +164,33 @@ IOStatus Tiers::Map(const std::string& path, Mapping* mapping) {
                                  : MapForReading(path, mapping);
 }
 
-void Tiers::Release(const std::string& target) {
+void Tiers::Release(const TierLink& link) {
+  const std::string& target = link.target;
   if (Owns(target)) {
-    container_->Remove(BaseName(target));
+    // The MANIFEST tells a stale link to a table from a live one. A link to a
+    // WAL is believed, so a power cut must not bring it back without its file.
+    if (!Slice(target).ends_with(".log") ||
+        SyncDirectory(DirName(link.path)).ok()) {
+      container_->Remove(BaseName(target));
+    }
   } else if (remote() != nullptr && remote()->Owns(target)) {
     remote()->Release(target);
   }
 }
 
+void Tiers::ReleaseSoon(TierLink link) { ReplaceUnreleased(std::move(link)); }
+
+void Tiers::ReplaceUnreleased(std::optional<TierLink> link) {
+  std::unique_lock lock(mutex_);
+  std::swap(link, unreleased_);
+  lock.unlock();
+  if (link) {
+    Release(*link);
+  }
+}
+
 IOStatus Tiers::SyncCells(const std::string& link_dir) {
+  ReplaceUnreleased(std::nullopt);
   if (container_ == nullptr) {
     return IOStatus::OK();
   }
@@ -197,12 +218,14 @@ void Tiers::CollectOrphans() {
 }
 
 void Tiers::TrimFreeList() {
+  ReplaceUnreleased(std::nullopt);
   if (container_ != nullptr) {
     container_->Trim(kFreeListIdle);
   }
 }
 
 void Tiers::Close() {
+  ReplaceUnreleased(std::nullopt);
   const std::lock_guard lock(mutex_);
   {
     const std::lock_guard registry_lock(OpenDbs().mutex);

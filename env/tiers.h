@@ -29,7 +29,8 @@ struct TierOptions {
   std::string nvm_dir;                 // Canonical; empty for none.
   Container::Limits limits;
   std::string nvm_wal_dir;  // WALs made here go to nvm_dir; empty for none.
-  uint64_t wal_size = 0;    // What a WAL is expected to reach.
+  bool map_wals = false;
+  uint64_t wal_size = 0;  // What a WAL is expected to reach.
   RemoteServer remote;
   std::shared_ptr<Logger> log;
 };
@@ -62,7 +63,11 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   IOStatus Map(const std::string& path, Mapping* mapping);
 
   // Gives up the file that a removed link pointed to, if it is this DB's.
-  void Release(const std::string& target);
+  void Release(const TierLink& link);
+
+  // The same for a writer, who should not wait while a WAL is zeroed. The next
+  // flush or tick does it.
+  void ReleaseSoon(TierLink link);
 
   // Makes the names of new cells durable, and then their links in `link_dir`.
   // RocksDB's own sync of that is skipped in recovery, and on btrfs.
@@ -82,6 +87,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
 
   IOStatus AddDirectory(const std::string& dir);
   void Register(const std::string& dir);
+  void ReplaceUnreleased(std::optional<TierLink> link);
   bool Owns(const std::string& target) const;
   std::optional<IOStatus> Link(const std::string& path, const IOStatus& created,
                                std::unique_ptr<NvmFile> nvm,
@@ -96,6 +102,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   ShaleFile file_;
   Tenure tenure_;  // Its remote part is fixed after Open.
   std::set<std::string> registered_;
+  std::optional<TierLink> unreleased_;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -11,9 +11,6 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-// Covers the magic number that ends a table.
-constexpr uint64_t kFooterBytes = 64;
-
 IOStatus NoRoom(const std::string& dir) {
   return IOStatus::NoSpace(dir, "is at l0_size or nvm_dir_limit");
 }
@@ -46,6 +43,18 @@ IOStatus Container::Open(const std::string& dir, uint64_t generation,
       slot->size = file.st_size;
       container->TryCharge(slot.get(), RoundUpToPage(slot->size), true);
       container->Hold(std::move(slot));
+    }
+  }
+  // A crash may part a WAL that had no link from its end.
+  std::set<std::string> ends;
+  for (const std::string& name : names) {
+    if (EndsWith(name, ".log")) {
+      ends.insert(WalEndPath(name));
+    }
+  }
+  for (const std::string& name : names) {
+    if (name == WalEndPath(name) && ends.count(name) == 0) {
+      Unlink(container->PathOf(name)).PermitUncheckedError();
     }
   }
   *out = std::move(container);
@@ -81,8 +90,8 @@ IOStatus Container::Create(bool wal, std::shared_ptr<Slot>* slot,
 
 IOStatus Container::NewCell(uint64_t expected_size, std::shared_ptr<Slot>* slot,
                             Descriptor* fd) {
-  IOStatus s =
-      Reuse(expected_size, slot, fd) ? IOStatus::OK() : Create(false, slot, fd);
+  IOStatus s = Reuse(false, expected_size, slot, fd) ? IOStatus::OK()
+                                                     : Create(false, slot, fd);
   if (s.ok() && watch_ != nullptr) {
     watch_->Guard((*slot)->name);
   }
@@ -91,48 +100,64 @@ IOStatus Container::NewCell(uint64_t expected_size, std::shared_ptr<Slot>* slot,
 
 IOStatus Container::NewWal(uint64_t expected_size, std::shared_ptr<Slot>* slot,
                            Descriptor* fd) {
-  // Moving a WAL that has outgrown the device holds up writes, so one that is
-  // unlikely to fit is refused now.
-  const uint64_t reclaimable = usage().free_bytes;
-  if (*device_usage_ + expected_size > limits_.device_bytes + reclaimable ||
-      expected_size > FreeBytes(dir_)) {
-    return NoRoom(dir_);
-  }
-  return Create(true, slot, fd);
-}
-
-bool Container::Reuse(uint64_t expected_size, std::shared_ptr<Slot>* slot,
-                      Descriptor* fd) {
-  while (std::unique_ptr<Slot> free = TakeFree(expected_size)) {
-    // A reader that was between the old name and its open shows up only now.
-    if (watch_->Release(free->name) &&
-        OpenFile(PathOf(free->name), O_RDWR, fd).ok()) {
-      free->removed = false;
-      *slot = Hold(std::move(free));
-      const std::lock_guard lock(mutex_);
-      ++usage_.recycled_cells;
-      return true;
+  IOStatus s;
+  if (!maps_wals_ || !Reuse(true, expected_size, slot, fd)) {
+    // Moving a WAL that has outgrown the device holds up writes, so one that is
+    // unlikely to fit is refused now.
+    const uint64_t reclaimable = usage().free_bytes;
+    if (*device_usage_ + expected_size > limits_.device_bytes + reclaimable ||
+        expected_size > FreeBytes(dir_)) {
+      return NoRoom(dir_);
     }
-    Delete(std::move(free));
+    s = Create(true, slot, fd);
+    if (!s.ok()) {
+      return s;
+    }
+    if (maps_wals_) {
+      s = WalEndWriter::Create(PathOf((*slot)->name), &(*slot)->end);
+    }
+    // Recovery reads every WAL that has a link, so none may outlast its file.
+    if (s.ok()) {
+      s = SyncDirectory(dir_);
+    }
   }
-  return false;
+  if (!s.ok()) {
+    Remove(std::exchange(*slot, nullptr)->name);
+  } else if ((*slot)->end != nullptr) {
+    if (watch_ != nullptr) {
+      watch_->Guard((*slot)->name);
+    }
+    const std::lock_guard lock(mutex_);
+    ++usage_.mapped_wals;
+  }
+  return s;
 }
 
-// The nearest in size, which has the fewest pages to gain or lose.
-std::unique_ptr<Container::Slot> Container::TakeFree(uint64_t expected_size) {
-  const uint64_t wanted = RoundUpToPage(expected_size);
-  const std::lock_guard lock(mutex_);
-  auto best = free_.lower_bound(wanted);
-  if (best != free_.begin() &&
-      (best == free_.end() ||
-       best->first - wanted > wanted - std::prev(best)->first)) {
-    --best;
+IOStatus Container::Seal(Slot* slot) {
+  if (slot->end == nullptr) {
+    return IOStatus::OK();
   }
-  if (best == free_.end() || best->first > 2 * wanted) {
-    return nullptr;
+  const std::string path = PathOf(slot->name);
+  const uint64_t length = slot->end->length();
+  Descriptor fd;
+  IOStatus s = OpenFile(path, O_WRONLY, &fd);
+  if (s.ok()) {
+    s = Resize(fd, path, length);
   }
-  usage_.free_bytes -= best->first;
-  return std::move(free_.extract(best).mapped());
+  if (s.ok()) {
+    slot->size = length;
+    s = SyncFile(fd, path);
+  }
+  if (s.ok()) {
+    s = slot->end->Resign();
+  }
+  if (!s.ok()) {
+    return s;
+  }
+  slot->end.reset();
+  slot->mapping.reset();
+  Unlink(WalEndPath(path)).PermitUncheckedError();
+  return Charge(slot, length);
 }
 
 // REQUIRES: mutex_, or that nobody else knows the container yet.
@@ -163,13 +188,18 @@ IOStatus Container::Charge(Slot* slot, uint64_t size) {
     if (TryCharge(slot, RoundUpToPage(size), false)) {
       return IOStatus::OK();
     }
-    if (free_.empty()) {
+    // Free WALs take nothing from the cells' budget.
+    const bool over_budget =
+        !slot->wal && usage_.cell_bytes + RoundUpToPage(size) - slot->charged >
+                          limits_.cell_bytes;
+    FreeList& list =
+        free_cells_.empty() && !over_budget ? free_wals_ : free_cells_;
+    if (list.empty()) {
       return NoRoom(dir_);
     }
-    auto smallest = free_.extract(free_.begin());
-    usage_.free_bytes -= smallest.key();
+    std::unique_ptr<Slot> smallest = Take(&list, list.begin());
     lock.unlock();
-    Delete(std::move(smallest.mapped()));
+    Delete(std::move(smallest));
   }
 }
 
@@ -213,79 +243,19 @@ void Container::RemoveAllBut(const std::set<std::string>& names) {
   }
 }
 
-void Container::Retire(std::unique_ptr<Slot> slot) {
-  if (!slot->removed) {
-    return;  // The DB has closed, and keeps the file.
-  }
-  if (PrepareForReuse(slot.get())) {
-    const std::lock_guard lock(mutex_);
-    if (!closed_) {
-      slot->freed = std::chrono::steady_clock::now();
-      const uint64_t charged = slot->charged;
-      usage_.free_bytes += charged;
-      free_.emplace(charged, std::move(slot));
-      return;
-    }
-  }
-  Delete(std::move(slot));
-}
-
-bool Container::PrepareForReuse(Slot* slot) {
-  if (slot->mapping == nullptr || watch_ == nullptr ||
-      slot->size < kFooterBytes) {
-    return false;
-  }
-  // The rename comes first: after it a stale link finds nothing, and an open
-  // or a link that was made before it is seen by the checks below.
-  const std::string old_name = slot->name;
-  const std::string new_name = NewName(".sst");
-  watch_->Guard(new_name);
-  if (!Rename(PathOf(old_name), PathOf(new_name)).ok()) {
-    watch_->Release(new_name);
-    return false;
-  }
-  slot->name = new_name;
-  struct stat file {};
-  if (!watch_->Release(old_name) ||
-      stat(PathOf(new_name).c_str(), &file) != 0 || file.st_nlink != 1 ||
-      static_cast<uint64_t>(file.st_size) != slot->size) {
-    return false;
-  }
-  // Without its footer the old table is not one that RepairDB could revive
-  // after a crash in the middle of the next.
-  const std::string zeros(kFooterBytes, '\0');
-  return slot->mapping->Store(slot->size - kFooterBytes, zeros).ok() &&
-         slot->mapping->Persist(slot->size).ok();
-}
-
 void Container::Delete(std::unique_ptr<Slot> slot) {
-  if (watch_ != nullptr && !slot->wal) {
+  if (watch_ != nullptr) {
     watch_->Release(slot->name);
   }
   slot->mapping.reset();
-  // If this fails, the next writable open finds an orphan and tries again.
-  Unlink(PathOf(slot->name)).PermitUncheckedError();
+  slot->end.reset();
+  // If these fail, the next writable open finds an orphan and tries again.
+  const std::string path = PathOf(slot->name);
+  if (Unlink(path).ok() && slot->wal) {
+    Unlink(WalEndPath(path)).PermitUncheckedError();
+  }
   const std::lock_guard lock(mutex_);
   TryCharge(slot.get(), 0, true);
-}
-
-void Container::Trim(std::chrono::steady_clock::duration idle) {
-  std::vector<std::unique_ptr<Slot>> unwanted;
-  std::unique_lock lock(mutex_);
-  const auto deadline = std::chrono::steady_clock::now() - idle;
-  for (auto it = free_.begin(); it != free_.end();) {
-    if (it->second->freed <= deadline) {
-      usage_.free_bytes -= it->first;
-      unwanted.push_back(std::move(it->second));
-      it = free_.erase(it);
-    } else {
-      ++it;
-    }
-  }
-  lock.unlock();
-  for (auto& slot : unwanted) {
-    Delete(std::move(slot));
-  }
 }
 
 void Container::Close() {
@@ -295,6 +265,13 @@ void Container::Close() {
   }
   const auto live = std::exchange(live_, {});
   lock.unlock();
+  for (const auto& [name, slot] : live) {
+    // One that stays mapped is read as after a crash.
+    if (slot.use_count() == 1) {
+      Seal(slot.get()).PermitUncheckedError();
+    }
+  }
+  wal_written_ = false;
   Trim({});
 }
 

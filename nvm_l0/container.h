@@ -2,7 +2,7 @@
 //
 // A file is a Slot. The container holds a slot while the DB links to it, and
 // its writer and readers hold it too. When the last of them lets go of a
-// removed slot, a cell moves to the free list with its pages still mapped, and
+// removed slot, a mapped file moves to a free list with its pages in place, and
 // anything else is deleted. Bytes are charged until a file is deleted, so the
 // budget covers live, pinned and free cells alike.
 //
@@ -22,6 +22,7 @@
 
 #include "shale/nvm_l0/mapping.h"
 #include "shale/nvm_l0/open_watch.h"
+#include "shale/nvm_l0/wal_end.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -34,9 +35,11 @@ class Container : public std::enable_shared_from_this<Container> {
 
   struct Usage {
     uint64_t cell_bytes = 0;  // Free ones included.
+    uint64_t wal_bytes = 0;   // Likewise.
     uint64_t free_bytes = 0;
-    uint64_t wal_bytes = 0;
     uint64_t recycled_cells = 0;
+    uint64_t mapped_wals = 0;
+    uint64_t recycled_wals = 0;
   };
 
   // Only its writer changes a slot, until the file is closed.
@@ -45,8 +48,9 @@ class Container : public std::enable_shared_from_this<Container> {
     bool wal = false;
     uint64_t size = 0;     // The file's length.
     uint64_t charged = 0;  // Changed through Charge alone.
-    // Only a cell written since Open has one, and can be recycled.
+    // Only a file written since Open has one, and can be recycled.
     std::unique_ptr<WritableMapping> mapping;
+    std::unique_ptr<WalEndWriter> end;  // While it is a mapped WAL.
     bool removed = false;
     std::chrono::steady_clock::time_point freed;
   };
@@ -62,13 +66,23 @@ class Container : public std::enable_shared_from_this<Container> {
   bool recycles() const { return watch_ != nullptr; }
 
   // Each gives an open file under a name never used before, or NoSpace. A cell
-  // may come with a length and old bytes, but never with an old footer.
+  // may come with a length and old bytes, but never with an old footer. A WAL
+  // may come with a length, all zeros, and its name is durable.
   IOStatus NewCell(uint64_t expected_size, std::shared_ptr<Slot>* slot,
                    Descriptor* fd);
   IOStatus NewWal(uint64_t expected_size, std::shared_ptr<Slot>* slot,
                   Descriptor* fd);
 
-  // Sets what `slot` is charged to the pages of `size`, deleting free cells to
+  // Whether new WALs are to be mapped. At first they are not.
+  void MapWals(bool map) { maps_wals_ = map; }
+
+  // Keeps a free WAL from being trimmed as idle.
+  void NoteWalWrite() { wal_written_.store(true, std::memory_order_relaxed); }
+
+  // Turns a mapped WAL into an ordinary file that ends where its log does.
+  IOStatus Seal(Slot* slot);
+
+  // Sets what `slot` is charged to the pages of `size`, deleting free files to
   // make room. NoSpace if that is not enough.
   IOStatus Charge(Slot* slot, uint64_t size);
 
@@ -77,25 +91,33 @@ class Container : public std::enable_shared_from_this<Container> {
   void Remove(const std::string& name);
   void RemoveAllBut(const std::set<std::string>& names);
 
-  // Deletes the cells that have been free for `idle` or longer.
+  // Deletes the files that have been free for `idle` or longer, but for one WAL
+  // if any was written since the last call.
   void Trim(std::chrono::steady_clock::duration idle);
 
-  // Deletes the free cells, and gives the device's quota back.
+  // Deletes the free files, seals the WALs, and gives the device's quota back.
   void Close();
 
   Usage usage() const;
 
  private:
+  using FreeList =
+      std::multimap<uint64_t, std::unique_ptr<Slot>>;  // By charge.
+
   Container(std::string dir, uint64_t generation, const Limits& limits);
 
   std::string NewName(const char* suffix);
   std::shared_ptr<Slot> Hold(std::unique_ptr<Slot> slot);
   IOStatus Create(bool wal, std::shared_ptr<Slot>* slot, Descriptor* fd);
-  bool Reuse(uint64_t expected_size, std::shared_ptr<Slot>* slot,
+  bool Reuse(bool wal, uint64_t expected_size, std::shared_ptr<Slot>* slot,
              Descriptor* fd);
-  std::unique_ptr<Slot> TakeFree(uint64_t expected_size);
+  std::unique_ptr<Slot> TakeFreeCell(uint64_t expected_size);
+  std::unique_ptr<Slot> TakeFreeWal();
+  std::unique_ptr<Slot> Take(FreeList* list, FreeList::iterator it);
   void Retire(std::unique_ptr<Slot> slot);
-  bool PrepareForReuse(Slot* slot);
+  bool RenameUnseen(Slot* slot);
+  bool PrepareCellForReuse(Slot* slot);
+  bool PrepareWalForReuse(Slot* slot);
   void Delete(std::unique_ptr<Slot> slot);
   bool TryCharge(Slot* slot, uint64_t bytes, bool force);
 
@@ -105,10 +127,13 @@ class Container : public std::enable_shared_from_this<Container> {
   const std::shared_ptr<std::atomic<uint64_t>> device_usage_;
   const std::unique_ptr<OpenWatch> watch_;
   std::atomic<uint64_t> names_{0};
+  std::atomic<bool> maps_wals_{false};
+  std::atomic<bool> wal_written_{false};
 
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Slot>> live_;
-  std::multimap<uint64_t, std::unique_ptr<Slot>> free_;  // By charge.
+  FreeList free_cells_;
+  FreeList free_wals_;
   Usage usage_;
   bool closed_ = false;
 };

@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <mutex>
 #include <set>
@@ -200,6 +201,15 @@ IOStatus WritableMapping::Store(uint64_t offset, const Slice& bytes) {
   IOStatus s = Populate(offset, offset + bytes.size());
   if (s.ok()) {
     std::memcpy(data_ + offset, bytes.data(), bytes.size());
+  }
+  return s;
+}
+
+IOStatus WritableMapping::Zero(uint64_t begin, uint64_t end) {
+  alignas(kCacheLine) static constexpr char kZeros[4 * kPageSize] = {};
+  IOStatus s;
+  for (uint64_t at = begin; s.ok() && at < end; at += sizeof(kZeros)) {
+    s = Store(at, Slice(kZeros, std::min<uint64_t>(sizeof(kZeros), end - at)));
   }
   return s;
 }

@@ -12,6 +12,8 @@ struct pmem2_map;
 
 namespace ROCKSDB_NAMESPACE::shale {
 
+constexpr uint64_t kCacheLine = 64;
+
 // A file's bytes, which stay put and unchanged while `owner` lives.
 struct Mapping {
   Slice bytes;
@@ -55,6 +57,21 @@ class WritableMapping {
   IOStatus Populate(uint64_t begin, uint64_t end) const;
 
   IOStatus Store(uint64_t offset, const Slice& bytes);
+  IOStatus Zero(uint64_t begin, uint64_t end);
+
+  // A plain store of an aligned word: others see it after this thread's earlier
+  // stores, and it reaches the device if and when the cache lets it go.
+  void Publish(uint64_t offset, uint64_t word) {
+    __atomic_store_n(reinterpret_cast<uint64_t*>(data_ + offset), word,
+                     __ATOMIC_RELEASE);
+  }
+
+  // Makes this thread's stores durable, unless the persistence is kFile.
+  void Fence() const {
+    if (drain_ != nullptr) {
+      drain_();
+    }
+  }
 
   // Makes this thread's stores and the file's length, `size`, durable.
   IOStatus Persist(uint64_t size) const;

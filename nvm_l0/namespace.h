@@ -2,7 +2,7 @@
 //
 //   shale-<32 hex digits>/LOCK     locked by the one writer
 //                         OWNER    who that is; a Record
-//                         <generation>-<count>.sst and .log
+//                         <generation>-<count>.sst, .log and .end
 
 #pragma once
 

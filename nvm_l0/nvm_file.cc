@@ -1,7 +1,6 @@
 #include "shale/nvm_l0/nvm_file.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -14,35 +13,7 @@ class CellFile : public NvmFile {
            std::shared_ptr<Container::Slot> slot, Descriptor fd)
       : NvmFile(std::move(container), std::move(slot), std::move(fd)) {}
 
-  // Makes the file at least `end` long, with blocks and mapped pages. A store
-  // into a hole on a full device would be a SIGBUS.
-  IOStatus Reserve(uint64_t end) {
-    const uint64_t reserved = slot_->size;
-    if (end <= reserved) {
-      return IOStatus::OK();
-    }
-    IOStatus s = container_->Charge(slot_.get(), end);
-    if (!s.ok()) {
-      return s;
-    }
-    const int error = posix_fallocate(fd_.get(), static_cast<off_t>(reserved),
-                                      static_cast<off_t>(end - reserved));
-    if (error != 0) {
-      return ErrnoStatus("reserving space for", path_, error);
-    }
-    const bool remap =
-        slot_->mapping == nullptr || end > slot_->mapping->capacity();
-    if (remap) {
-      s = WritableMapping::Map(fd_, path_, 2 * end, &slot_->mapping);
-    }
-    if (s.ok()) {
-      s = slot_->mapping->Populate(remap ? 0 : reserved, end);
-    }
-    if (s.ok()) {
-      slot_->size = end;
-    }
-    return s;
-  }
+  IOStatus Reserve(uint64_t end) { return NvmFile::Reserve(end, 2 * end); }
 
   IOStatus Append(const Slice& data) override {
     IOStatus s = Reserve(size_ + data.size());
@@ -58,31 +29,6 @@ class CellFile : public NvmFile {
   IOStatus Sync() override {
     IOStatus s = Truncate(size_);
     return s.ok() ? slot_->mapping->Persist(size_) : s;
-  }
-};
-
-class WalFile : public NvmFile {
- public:
-  WalFile(std::shared_ptr<Container> container,
-          std::shared_ptr<Container::Slot> slot, Descriptor fd)
-      : NvmFile(std::move(container), std::move(slot), std::move(fd)) {}
-
-  IOStatus Append(const Slice& data) override {
-    const uint64_t end = size_ + data.size();
-    IOStatus s = end > slot_->charged ? container_->Charge(slot_.get(), end)
-                                      : IOStatus::OK();
-    if (s.ok()) {
-      s = WriteAt(fd_, path_, size_, data);
-    }
-    if (s.ok()) {
-      size_ = slot_->size = end;
-    }
-    return s;
-  }
-
-  IOStatus Sync() override {
-    return fdatasync(fd_.get()) == 0 ? IOStatus::OK()
-                                     : ErrnoStatus("syncing", path_);
   }
 };
 
@@ -119,23 +65,33 @@ IOStatus NvmFile::NewCell(const std::shared_ptr<Container>& container,
   return s;
 }
 
-IOStatus NvmFile::NewWal(const std::shared_ptr<Container>& container,
-                         uint64_t expected_size,
-                         std::unique_ptr<NvmFile>* file) {
-  std::shared_ptr<Container::Slot> slot;
-  Descriptor fd;
-  IOStatus s = container->NewWal(expected_size, &slot, &fd);
+IOStatus NvmFile::Reserve(uint64_t end, uint64_t capacity) {
+  const uint64_t reserved = slot_->size;
+  if (end <= reserved) {
+    return IOStatus::OK();
+  }
+  IOStatus s = container_->Charge(slot_.get(), end);
   if (!s.ok()) {
     return s;
   }
-  auto wal =
-      std::make_unique<WalFile>(container, std::move(slot), std::move(fd));
-  // Recovery reads every WAL that has a link, so no link may outlast its file.
-  s = SyncDirectory(container->dir());
+  int error = EINTR;
+  while (error == EINTR) {
+    error = posix_fallocate(fd_.get(), static_cast<off_t>(reserved),
+                            static_cast<off_t>(end - reserved));
+  }
+  if (error != 0) {
+    return ErrnoStatus("reserving space for", path_, error);
+  }
+  const bool remap =
+      slot_->mapping == nullptr || end > slot_->mapping->capacity();
+  if (remap) {
+    s = WritableMapping::Map(fd_, path_, capacity, &slot_->mapping);
+  }
   if (s.ok()) {
-    *file = std::move(wal);
-  } else {
-    wal->Discard();
+    s = slot_->mapping->Populate(remap ? 0 : reserved, end);
+  }
+  if (s.ok()) {
+    slot_->size = end;
   }
   return s;
 }

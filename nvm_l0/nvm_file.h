@@ -17,7 +17,7 @@ class NvmFile {
                           uint64_t expected_size,
                           std::unique_ptr<NvmFile>* file);
 
-  // A WAL, written by system calls. Its directory entry is durable at once.
+  // A WAL. Its directory entry is durable at once.
   static IOStatus NewWal(const std::shared_ptr<Container>& container,
                          uint64_t expected_size,
                          std::unique_ptr<NvmFile>* file);
@@ -33,7 +33,10 @@ class NvmFile {
   virtual IOStatus Sync() = 0;
 
   // Cuts the file to the first `size` bytes, and gives back the rest.
-  IOStatus Truncate(uint64_t size);
+  virtual IOStatus Truncate(uint64_t size);
+
+  // Nothing more will be appended.
+  virtual IOStatus Close() { return Truncate(size_); }
 
   uint64_t size() const { return size_; }
   const std::string& path() const { return path_; }
@@ -45,6 +48,11 @@ class NvmFile {
  protected:
   NvmFile(std::shared_ptr<Container> container,
           std::shared_ptr<Container::Slot> slot, Descriptor fd);
+
+  // Makes the file at least `end` long, with blocks and mapped pages. A store
+  // into a hole on a full device would be a SIGBUS. If it must be mapped anew,
+  // that is with room for `capacity` bytes.
+  IOStatus Reserve(uint64_t end, uint64_t capacity);
 
   const std::shared_ptr<Container> container_;
   const std::shared_ptr<Container::Slot> slot_;

@@ -30,6 +30,19 @@ IOStatus OpenFile(const std::string& path, int flags, Descriptor* fd) {
   return IOStatus::OK();
 }
 
+IOStatus ReadAt(const Descriptor& fd, const std::string& path, uint64_t offset,
+                size_t size, char* out, size_t* got) {
+  for (*got = 0; *got < size;) {
+    const ssize_t part = TEMP_FAILURE_RETRY(pread(
+        fd.get(), out + *got, size - *got, static_cast<off_t>(offset + *got)));
+    if (part <= 0) {
+      return part == 0 ? IOStatus::OK() : ErrnoStatus("reading", path);
+    }
+    *got += part;
+  }
+  return IOStatus::OK();
+}
+
 IOStatus WriteAt(const Descriptor& fd, const std::string& path, uint64_t offset,
                  Slice data) {
   while (!data.empty()) {

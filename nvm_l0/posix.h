@@ -42,6 +42,9 @@ class Descriptor {
 };
 
 IOStatus OpenFile(const std::string& path, int flags, Descriptor* fd);
+// Reads less than `size` only at the end of the file.
+IOStatus ReadAt(const Descriptor& fd, const std::string& path, uint64_t offset,
+                size_t size, char* out, size_t* got);
 IOStatus WriteAt(const Descriptor& fd, const std::string& path, uint64_t offset,
                  Slice data);
 IOStatus Resize(const Descriptor& fd, const std::string& path, uint64_t size);

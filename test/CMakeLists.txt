@@ -16,6 +16,7 @@ shale_db_test(placement_test)
 shale_db_test(reads_test)
 shale_db_test(row_table_test)
 shale_db_test(settings_test)
+shale_db_test(wal_test system_calls.cc)
 
 foreach(name api_test operations_test remote_db_test tool_test)
   shale_db_test(${name})
@@ -41,6 +42,7 @@ function(shale_guest_test name program filter)
 endfunction()
 shale_guest_test(nvm_on_dax_in_guest nvm_test
   ContainerTest.*:*EachKindOfDevice*:*PageFaults:*WalThatOutgrows*)
+shale_guest_test(wal_on_dax_in_guest wal_test *NoSystemCall:*NeverReplayed/1)
 shale_guest_test(db_on_dax_and_rdma_in_guest remote_db_test */rdma)
 
 set(fuzzed filter_probe.cc row_stack.cc row_table.cc stack_iterator.cc)

@@ -99,6 +99,26 @@ TEST_F(ContainerTest, FreeCellsMakeRoomAndAreTrimmed) {
   EXPECT_EQ(BytesBelow(dir_.path()), 2 * kCell);
 }
 
+TEST_F(ContainerTest, OneFreeWalIsKeptWhileWalsAreWritten) {
+  container_->MapWals(true);
+  const std::string empty_record("\x05\x2b\x28\x43\0\0\1", 7);
+  std::vector<std::unique_ptr<NvmFile>> wals(6);
+  for (auto& wal : wals) {
+    ASSERT_OK(NvmFile::NewWal(container_, kCell, &wal));
+    ASSERT_OK(wal->Append(empty_record));
+    wal->Discard();
+  }
+  wals.clear();
+  EXPECT_EQ(FilesBelow(dir_.path(), ".log").size(), 4U);
+  container_->Trim({});
+  const auto kept = FilesBelow(dir_.path(), ".log");
+  ASSERT_EQ(kept.size(), 1U);
+  EXPECT_EQ(ReadFile(kept.begin()->first),
+            std::string(container_->usage().free_bytes, '\0'));
+  container_->Trim({});
+  EXPECT_TRUE(FilesBelow(dir_.path()).empty());
+}
+
 class NvmTest : public DbTest {
  protected:
   bool WalIsOnNvm() const {

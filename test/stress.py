@@ -83,7 +83,7 @@ def main():
         wanted = ["column_compactions", "hinted_searches", "filtered_searches"]
         if args.place != "disk":
             settings += f";nvm_dir={nvm};nvm_allow_volatile=true;nvm_dir_limit=3M"
-            wanted += ["spilled_files", "recycled_cells"]
+            wanted += ["spilled_files", "recycled_cells", "recycled_wals"]
         if args.place == "remote":
             uri = stack.enter_context(server(Path(args.db_stress).parent, disk))
             settings += f";remote={uri}"

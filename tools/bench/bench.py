@@ -11,6 +11,7 @@ from pathlib import Path
 import deep_l0
 import load
 import remote_reads
+import wal
 from engine import GIB, BenchError, Engine, describe_mount, require_space
 from load import Figures
 
@@ -90,6 +91,15 @@ def compare_remote(args: argparse.Namespace, baseline: Engine) -> list[Round]:
     ]
 
 
+def compare_wal(args: argparse.Namespace) -> list[Round]:
+    require_space(args.fast, args.scale * GIB, "set NVM_DIR, or pass a smaller SCALE")
+    print("Synced puts of 200 B", flush=True)
+    return [
+        wal.compare(stock(), shale(4 * GIB), args.disk, args.fast, args.scale)
+        for _ in range(args.rounds)
+    ]
+
+
 def demo(args: argparse.Namespace) -> None:
     """One round of a smaller load. With no settings, our library is stock."""
     args.rounds = 1
@@ -125,7 +135,9 @@ def compare_deep_l0(args: argparse.Namespace) -> list[Round]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=["demo", "load", "deep-l0", "remote"])
+    parser.add_argument(
+        "workload", choices=["demo", "load", "deep-l0", "remote", "wal"]
+    )
     parser.add_argument("--disk", type=Path, default=BUILD, help="on the SSD")
     parser.add_argument("--fast", type=Path, default=Path("/dev/shm"), help="nvm_dir")
     parser.add_argument("--scale", type=float, default=1, help="of the load")
@@ -145,6 +157,8 @@ def main() -> None:
             print_table(compare_load(args, stock()))
         elif args.workload == "remote":
             print_table(compare_remote(args, stock()))
+        elif args.workload == "wal":
+            print_table(compare_wal(args))
         else:
             demo(args)
     except BenchError as error:

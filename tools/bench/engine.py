@@ -104,7 +104,7 @@ def run(engine: Engine, site: Site, flags: list[str], total_ops: int = 0) -> Run
     env["SHALE_OPTIONS"] = engine.settings.format(fast=site.fast)
     report = site.db.parent / "report.csv"
     command = [str(engine.db_bench), f"--db={site.db}", *flags, *engine.flags]
-    if "nvm_dir" not in engine.settings:
+    if "nvm_dir" not in engine.settings and "--wal_dir" not in str(engine.flags):
         command.append(f"--wal_dir={site.fast / 'wal'}")
     if total_ops:
         command += ["--report_interval_seconds=1", f"--report_file={report}"]

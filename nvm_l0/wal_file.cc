@@ -1,0 +1,164 @@
+// A WAL in a container. It is written through its mapping where a fence is all
+// that a store needs, and by system calls elsewhere.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "db/log_format.h"
+#include "shale/nvm_l0/nvm_file.h"
+#include "util/coding.h"
+#include "util/crc32c.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+// A new WAL doubles within these bounds. Writers wait while it grows.
+constexpr uint64_t kMinGrowth = 32 << 10;
+constexpr uint64_t kMaxGrowth = 2 << 20;
+
+// If not, a file system above changes the bytes, as encryption does. It would
+// turn the zeros past the end into garbage for stock's reader.
+bool StartsWithRecord(const Slice& data) {
+  constexpr size_t kTypeOffset = log::kHeaderSize - 1;
+  const auto has_header_of = [&](size_t header) {
+    if (data.size() < header) {
+      return false;
+    }
+    const size_t size = header + DecodeFixed16(data.data() + 4);
+    return size <= data.size() &&
+           crc32c::Unmask(DecodeFixed32(data.data())) ==
+               crc32c::Value(data.data() + kTypeOffset, size - kTypeOffset);
+  };
+  return has_header_of(log::kHeaderSize) ||
+         has_header_of(log::kRecyclableHeaderSize);
+}
+
+class WalFile : public NvmFile {
+ public:
+  WalFile(std::shared_ptr<Container> container,
+          std::shared_ptr<Container::Slot> slot, Descriptor fd,
+          uint64_t expected_size)
+      : NvmFile(std::move(container), std::move(slot), std::move(fd)),
+        expected_size_(expected_size),
+        mapped_(slot_->end != nullptr) {}
+
+  IOStatus Append(const Slice& data) override {
+    if (!failure_.ok() || data.empty()) {
+      return failure_;
+    }
+    if (mapped_ && size_ == 0 && !StartsWithRecord(data)) {
+      container_->MapWals(false);
+      IOStatus s = Unmap();
+      if (!s.ok()) {
+        return s;
+      }
+    }
+    IOStatus s = mapped_ ? Store(data) : Write(data);
+    if (s.ok()) {
+      size_ += data.size();
+    }
+    return s;
+  }
+
+  IOStatus Sync() override {
+    return mapped_ || fdatasync(fd_.get()) == 0 ? IOStatus::OK()
+                                                : ErrnoStatus("syncing", path_);
+  }
+
+  IOStatus Truncate(uint64_t size) override {
+    IOStatus s = Unmap();
+    return s.ok() ? NvmFile::Truncate(size) : s;
+  }
+
+  // A mapped WAL keeps its pages for the next, unless most went unused.
+  IOStatus Close() override {
+    return mapped_ && slot_->size <= 2 * size_ + kMinGrowth
+               ? IOStatus::OK()
+               : NvmFile::Truncate(size_);
+  }
+
+ private:
+  IOStatus Write(const Slice& data) {
+    const uint64_t end = size_ + data.size();
+    IOStatus s = end > slot_->charged ? container_->Charge(slot_.get(), end)
+                                      : IOStatus::OK();
+    if (s.ok()) {
+      s = WriteAt(fd_, path_, size_, data);
+    }
+    if (s.ok()) {
+      slot_->size = end;
+    }
+    return s;
+  }
+
+  // Stores whole cache lines only: part of one would have to be read first.
+  IOStatus Store(const Slice& data) {
+    const uint64_t end = size_ + data.size();
+    IOStatus s = RoundUpToPage(end) > slot_->size ? Grow(end) : IOStatus::OK();
+    Slice rest = data;
+    for (uint64_t at = size_; s.ok() && at < end;) {
+      const size_t used = at % kCacheLine;
+      size_t step = rest.size() - rest.size() % kCacheLine;
+      if (used == 0 && step > 0) {
+        s = slot_->mapping->Store(at, Slice(rest.data(), step));
+      } else {
+        step = std::min<size_t>(rest.size(), kCacheLine - used);
+        if (used == 0) {
+          last_line_.fill(0);
+        }
+        std::memcpy(last_line_.data() + used, rest.data(), step);
+        s = slot_->mapping->Store(at - used,
+                                  Slice(last_line_.data(), kCacheLine));
+      }
+      rest.remove_prefix(step);
+      at += step;
+    }
+    container_->NoteWalWrite();
+    return s.ok() ? slot_->end->Commit(data) : s;
+  }
+
+  IOStatus Grow(uint64_t end) {
+    const uint64_t step = std::clamp(end, kMinGrowth, kMaxGrowth);
+    const uint64_t capacity = 2 * std::max(end + step, expected_size_);
+    IOStatus s = Reserve(RoundUpToPage(end + step), capacity);
+    if (s.IsNoSpace()) {
+      s = Reserve(RoundUpToPage(end), capacity);
+    }
+    if (s.ok()) {
+      // A sync that has failed may succeed next time without doing anything.
+      s = failure_ = slot_->mapping->Persist(slot_->size);
+    }
+    return s;
+  }
+
+  IOStatus Unmap() {
+    IOStatus s = container_->Seal(slot_.get());
+    mapped_ = slot_->end != nullptr;
+    return s;
+  }
+
+  const uint64_t expected_size_;
+  std::atomic<bool> mapped_;  // Sync reads it from other threads.
+  IOStatus failure_;
+  alignas(kCacheLine) std::array<char, kCacheLine> last_line_{};
+};
+
+}  // namespace
+
+IOStatus NvmFile::NewWal(const std::shared_ptr<Container>& container,
+                         uint64_t expected_size,
+                         std::unique_ptr<NvmFile>* file) {
+  std::shared_ptr<Container::Slot> slot;
+  Descriptor fd;
+  IOStatus s = container->NewWal(expected_size, &slot, &fd);
+  if (s.ok()) {
+    *file = std::make_unique<WalFile>(container, std::move(slot), std::move(fd),
+                                      expected_size);
+  }
+  return s;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

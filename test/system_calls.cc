@@ -1,0 +1,67 @@
+#include "shale/test/system_calls.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+constexpr int kNotYet = -2;
+
+int ListenToThisThread() {
+  sock_filter report = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
+  const sock_fprog program = {1, &report};
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  return static_cast<int>(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                                  SECCOMP_FILTER_FLAG_NEW_LISTENER, &program));
+}
+
+bool IsForMemory(int call) {
+  return call == SYS_brk || call == SYS_mmap || call == SYS_munmap ||
+         call == SYS_mprotect;
+}
+
+}  // namespace
+
+std::optional<SystemCalls> CountSystemCalls(const std::function<void()>& body) {
+  std::atomic<int> listener{kNotYet};
+  std::atomic<bool> done{false};
+  std::thread thread([&] {
+    listener = ListenToThisThread();
+    if (listener >= 0) {
+      body();
+    }
+    done = true;
+  });
+  while (listener == kNotYet) {
+    std::this_thread::yield();
+  }
+  SystemCalls calls;
+  for (bool exited = listener < 0; !exited;) {
+    seccomp_notif call{};
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) {
+      continue;
+    }
+    if (!done) {
+      ++(IsForMemory(call.data.nr) ? calls.for_memory : calls.other);
+    }
+    seccomp_notif_resp go_on{call.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    exited = ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &go_on) == 0 &&
+             call.data.nr == SYS_exit;
+  }
+  thread.join();
+  if (listener < 0) {
+    return std::nullopt;
+  }
+  close(listener);
+  return calls;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,0 +1,21 @@
+// Counts the system calls that a piece of code makes.
+
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "rocksdb/rocksdb_namespace.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+struct SystemCalls {
+  size_t for_memory = 0;  // Those that malloc makes.
+  size_t other = 0;
+};
+
+// Runs `body` on a thread of its own, under a seccomp filter that reports each
+// call and lets it through. Nothing if the kernel gives no listener.
+std::optional<SystemCalls> CountSystemCalls(const std::function<void()>& body);
+
+}  // namespace ROCKSDB_NAMESPACE::shale
