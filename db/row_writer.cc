@@ -238,7 +238,6 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
           forecast.keys.empty() ? order.Bare(part.key())
                                 : *forecast.keys[forecast.keys.size() / 2]);
     }
-    options.table_factory = FactoryFor(row_options, format);
 
     Table cell;
     cell.meta = blank;
@@ -250,6 +249,8 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
     CellRequest request(row_options.ioptions.shale_db->tiers.get(),
                         MakeTableFileName(number),
                         forecast.bytes + kCellFixedBytes);
+    format.length_to_fill = &request.length_to_fill;
+    options.table_factory = FactoryFor(row_options, format);
     Status s = build(BuilderOptionsFor(row_options, options, number), &part,
                      std::move(cell_tombstones), &cell);
     if (!s.ok()) {

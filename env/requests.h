@@ -44,7 +44,10 @@ class CellRequest : public ThreadRequest<CellRequest> {
   Tiers* const tiers;  // May be null.
   const std::string name;
   const uint64_t expected_size;
-  std::string dir;  // Set by the router: where the cell or its link is.
+
+  // Set by the router.
+  std::string dir;              // Where the cell or its link is.
+  uint64_t length_to_fill = 0;  // As NvmFile::LengthToFill.
 };
 
 // The table that is about to be created under `name` goes to the remote tier.

@@ -114,7 +114,7 @@ Result Create(const std::string& path, const FileOptions&,
   if (cell != nullptr && cell->tiers != nullptr &&
       cell->name == BaseName(path)) {
     cell->dir = DirName(path);
-    return cell->tiers->NewCell(path, cell->expected_size, file);
+    return cell->tiers->NewCell(path, cell, file);
   }
   const RemoteRequest* table = RemoteRequest::Current();
   if (table != nullptr && table->name == BaseName(path)) {

@@ -105,7 +105,7 @@ IOStatus Tiers::AddDirectory(const std::string& dir) {
 }
 
 std::optional<IOStatus> Tiers::NewCell(const std::string& path,
-                                       uint64_t expected_size,
+                                       CellRequest* request,
                                        std::unique_ptr<FSWritableFile>* file) {
   if (options_.nvm_dir.empty()) {
     return std::nullopt;
@@ -115,8 +115,10 @@ std::optional<IOStatus> Tiers::NewCell(const std::string& path,
     return s;
   }
   std::unique_ptr<NvmFile> nvm;
-  s = container_ == nullptr ? IOStatus::NoSpace()
-                            : NvmFile::NewCell(container_, expected_size, &nvm);
+  s = container_ == nullptr
+          ? IOStatus::NoSpace()
+          : NvmFile::NewCell(container_, request->expected_size, &nvm);
+  request->length_to_fill = s.ok() ? nvm->LengthToFill() : 0;
   return Link(path, s, std::move(nvm), file);
 }
 

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "rocksdb/file_system.h"
+#include "shale/env/requests.h"
 #include "shale/env/shale_file.h"
 #include "shale/env/tenure.h"
 #include "shale/nvm_l0/container.h"
@@ -44,8 +45,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   static std::shared_ptr<Tiers> Find(const std::string& dir);
 
   // Each returns nothing if the file belongs at `path` itself.
-  std::optional<IOStatus> NewCell(const std::string& path,
-                                  uint64_t expected_size,
+  std::optional<IOStatus> NewCell(const std::string& path, CellRequest* request,
                                   std::unique_ptr<FSWritableFile>* file);
   std::optional<IOStatus> NewWal(const std::string& path,
                                  std::unique_ptr<FSWritableFile>* file);

@@ -1,6 +1,7 @@
 #include "shale/nvm_l0/nvm_file.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -96,9 +97,18 @@ IOStatus NvmFile::Reserve(uint64_t end, uint64_t capacity) {
   return s;
 }
 
+uint64_t NvmFile::LengthToFill() const {
+  return slot_->mapping != nullptr &&
+                 slot_->mapping->persistence() == Persistence::kDax
+             ? slot_->size
+             : 0;
+}
+
 IOStatus NvmFile::Truncate(uint64_t size) {
   size = std::min(size, size_);
-  IOStatus s = Resize(fd_, path_, size);
+  IOStatus s = lseek(fd_.get(), 0, SEEK_END) == static_cast<off_t>(size)
+                   ? IOStatus::OK()
+                   : Resize(fd_, path_, size);
   if (!s.ok()) {
     return s;
   }

@@ -42,6 +42,10 @@ class NvmFile {
   const std::string& path() const { return path_; }
   bool wal() const { return slot_->wal; }
 
+  // On DAX, the length that the file has now: ext4 unmaps every page of a file
+  // that is truncated, so a writer does best to fill it. Elsewhere 0.
+  uint64_t LengthToFill() const;
+
   // Deletes the file once this writer has gone.
   void Discard() { container_->Remove(slot_->name); }
 

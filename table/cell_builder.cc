@@ -5,6 +5,7 @@
 #include "shale/table/cell_properties.h"
 #include "shale/table/row_index_builder.h"
 #include "table/block_based/block_based_table_builder.h"
+#include "table/block_based/block_based_table_reader.h"
 #include "table/block_based/block_builder.h"
 #include "table/format.h"
 #include "table/meta_blocks.h"
@@ -21,6 +22,9 @@ constexpr uint32_t kRestartInterval = 16;
 // Small enough to stay in the CPU's cache until it is written out.
 constexpr size_t kBufferSize = 128 << 10;
 
+// Padding adds at most this fraction to a cell.
+constexpr uint64_t kMaxPaddingShare = 8;
+
 class CellBuilder : public TableBuilder {
  public:
   CellBuilder(const TableBuilderOptions& table, const CellOptions& cell,
@@ -29,6 +33,7 @@ class CellBuilder : public TableBuilder {
         order_(table.internal_comparator.user_comparator()),
         // Version 0 has another footer, and nothing here needs it.
         format_version_(std::max<uint32_t>(cell.format_version, 1)),
+        length_to_fill_(cell.length_to_fill),
         properties_(table, format_version_) {
     if (cell.row_index) {
       row_index_.emplace(order_, cell.predecessor, cell.expected_entries);
@@ -107,7 +112,10 @@ class CellBuilder : public TableBuilder {
     }
     meta_index.Add(kPropertiesBlockName,
                    WriteBlock(properties_.Finish(std::move(ours))));
-    const BlockHandle meta = WriteBlock(meta_index.Finish());
+    const Slice meta_block = meta_index.Finish();
+    Pad(meta_block.size() + BlockBasedTable::kBlockTrailerSize +
+        Footer::kNewVersionsEncodedLength);
+    const BlockHandle meta = WriteBlock(meta_block);
 
     FooterBuilder footer;
     Status s = footer.Build(kBlockBasedTableMagicNumber, format_version_,
@@ -152,6 +160,16 @@ class CellBuilder : public TableBuilder {
     block_offset_ = FileSize();
     summed_ = buffer_.size();
     crc_ = 0;
+  }
+
+  // Between blocks, with `to_come` bytes still to be added.
+  void Pad(uint64_t to_come) {
+    const uint64_t size = FileSize() + to_come;
+    const uint64_t wanted = length_to_fill_ == nullptr ? 0 : *length_to_fill_;
+    if (wanted > size && wanted - size <= size / kMaxPaddingShare) {
+      buffer_.append(wanted - size, '\0');
+      StartBlock();
+    }
   }
 
   // Appends the trailer: the compression type and the checksum.
@@ -203,6 +221,7 @@ class CellBuilder : public TableBuilder {
   WritableFileWriter* const file_;
   const KeyOrder order_;
   const uint32_t format_version_;
+  const uint64_t* const length_to_fill_;
   uint32_t context_ = 0;  // Ties each checksum to this file and its offset.
   IOOptions io_;
   IOStatus status_;

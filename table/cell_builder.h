@@ -21,6 +21,9 @@ struct CellOptions {
   size_t expected_entries = 0;
   uint32_t format_version = 6;  // Of the block-based format.
   bool row_index = true;        // Off only to measure what it costs.
+  // A cell that falls a little short of this length is padded to it. It is read
+  // at Finish, and may be null.
+  const uint64_t* length_to_fill = nullptr;
 };
 
 // Stands in for the column family's factory while one cell is built. It is

@@ -26,7 +26,8 @@ class CellFixture {
         immutable_(options_),
         mutable_(options_) {}
 
-  std::string Build(const Entries& entries, const RowTable* predecessor) {
+  std::string Build(const Entries& entries, const RowTable* predecessor,
+                    uint64_t length_to_fill = 0) {
     std::unique_ptr<WritableFileWriter> file;
     Status s = WritableFileWriter::Create(env_->GetFileSystem(), "/cell",
                                           FileOptions(), &file, nullptr);
@@ -37,6 +38,7 @@ class CellFixture {
     const std::string family = "default";
     CellOptions cell;
     cell.predecessor = predecessor;
+    cell.length_to_fill = &length_to_fill;
     const std::unique_ptr<TableBuilder> builder(
         NewCellFactory(options_.table_factory, cell)
             ->NewTableBuilder(

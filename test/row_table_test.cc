@@ -294,6 +294,25 @@ TEST(RowTableTest, StockReadsAndVerifiesACell) {
 }
 
 // This far from its end, a flip leaves the low half of a key's CRC as it was.
+TEST(RowTableTest, CellFillsAFileThatIsALittleLonger) {
+  CellFixture cells(BytewiseComparator());
+  const Entries entries = Sequence(300, 1, 100);
+  const size_t size = cells.Build(entries, nullptr).size();
+  for (const size_t length : {size - 1, size + size / 8 + 1}) {
+    EXPECT_EQ(cells.Build(entries, nullptr, length).size(), size);
+  }
+  for (const size_t length : {size + 1, size + size / 8}) {
+    const std::string bytes = cells.Build(entries, nullptr, length);
+    EXPECT_EQ(bytes.size(), length);
+    std::unique_ptr<TableReader> reader;
+    ASSERT_OK(cells.OpenAsStock(bytes, 1, &reader));
+    EXPECT_OK(
+        reader->VerifyChecksum(ReadOptions(), TableReaderCaller::kSSTDumpTool));
+    ASSERT_OK(cells.Open(bytes, 1, &reader));
+    EXPECT_TRUE(ReadsRight(reader.get(), entries));
+  }
+}
+
 TEST(RowTableTest, FlippedBitInALongKeyIsNoticed) {
   CellFixture cells(BytewiseComparator());
   const Entries entries = {{Internal(std::string(9000, 'k'), 1), "value"}};

@@ -124,10 +124,13 @@ TEST_F(OpenTest, TheHighestSourceReplacesTheWholeString) {
 
 TEST_F(OpenTest, LogStatesSettingsAndOverrides) {
   Open("l0_size=8192 KiB");
+  Put("one", "row");
+  Flush();
   Close();
   const std::string log = ReadFile(path_ + "/LOG");
-  for (const char* line : {"Shale settings, from the Env: l0_size=8M\n",
-                           "Shale overrides level0_stop_writes_trigger: "}) {
+  for (const char* line :
+       {"Shale settings, from the Env: l0_size=8M\n",
+        "Shale overrides level0_stop_writes_trigger: ", " rows=1"}) {
     EXPECT_NE(log.find(line), std::string::npos) << line;
   }
 }

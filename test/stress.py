@@ -90,6 +90,9 @@ def main():
             wanted += ["remote_one_sided_reads", "remote_rpc_reads"]
         db = Path(disk) / "db"
         flags = FLAGS | {"db": db, "ops_per_thread": args.ops}
+        # One run takes its settings as a URI, and the others from the variable.
+        if args.place == "nvm":
+            flags["fs_uri"], settings = f"shale://{settings}", ""
         status = subprocess.run(
             [args.db_stress, *(f"--{k}={v}" for k, v in flags.items()), *extra],
             env=os.environ | {"SHALE_OPTIONS": settings},

@@ -64,7 +64,8 @@ IOStatus RegisterMemory(ibv_pd* domain, void* data, size_t size, int access,
           " bytes for RDMA with RLIMIT_MEMLOCK (ulimit -l) at " +
           (limit.rlim_cur == RLIM_INFINITY
                ? "unlimited"
-               : std::to_string(limit.rlim_cur) + " bytes"),
+               : std::to_string(limit.rlim_cur) + " bytes") +
+          "; raise that limit, as LimitMEMLOCK=infinity does in a systemd unit",
       error);
 }
 

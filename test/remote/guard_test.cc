@@ -1,8 +1,11 @@
 // Secrets, limits, bad messages and bad settings.
 
 #include <liburing.h>
+#include <linux/capability.h>
 #include <rdma/rdma_cma.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include <fstream>
 
@@ -216,6 +219,45 @@ TEST(RemoteServer, BadSettingsAreRefusedByName) {
   running.Stop();
   std::ofstream(running.options().dir + "/FORMAT") << "shale-server layout 2\n";
   EXPECT_TRUE(Failed(running.Start(), Code::kNotSupported, "layout 2"));
+}
+
+// Holds this thread to RLIMIT_MEMLOCK, as if it were not root's.
+class LowLockLimit {
+ public:
+  explicit LowLockLimit(rlim_t bytes) {
+    getrlimit(RLIMIT_MEMLOCK, &limit_);
+    const rlimit low{bytes, limit_.rlim_max};
+    setrlimit(RLIMIT_MEMLOCK, &low);
+    syscall(SYS_capget, &header_, capabilities_.data());
+    auto fewer = capabilities_;
+    fewer[0].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+    syscall(SYS_capset, &header_, fewer.data());
+  }
+  LowLockLimit(const LowLockLimit&) = delete;
+  LowLockLimit& operator=(const LowLockLimit&) = delete;
+  ~LowLockLimit() {
+    syscall(SYS_capset, &header_, capabilities_.data());
+    setrlimit(RLIMIT_MEMLOCK, &limit_);
+  }
+
+ private:
+  rlimit limit_{};
+  __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> capabilities_{};
+};
+
+// NVIDIA/nccl-tests 206: registration fails under a low `ulimit -l`.
+TEST_P(Guard, LowLockLimitStopsOnlyRdmaAndIsExplained) {
+  const LowLockLimit limit(64 << 10);
+  const IOStatus s = server_.Start();
+  if (GetParam() != "rdma") {
+    EXPECT_OK(s);
+    return;
+  }
+  for (const char* words : {"cannot pin 67", "(ulimit -l) at 65536 bytes",
+                            "LimitMEMLOCK=infinity"}) {
+    EXPECT_NE(s.ToString().find(words), std::string::npos) << s.ToString();
+  }
 }
 
 TEST(RemoteServer, RdmaWithoutADeviceSaysSo) {
