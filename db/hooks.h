@@ -1,5 +1,6 @@
 // Everything that the patches call, apart from the flush (db/row_writer.h),
-// the reads of L0 (db/l0_reads.h) and the file system (env/routed.h).
+// the reads of L0 (db/l0_reads.h), repair (db/repair_guard.h) and the file
+// system (env/routed.h).
 //
 // A DB has an Instance when it has settings, and a column family has a Family
 // when its L0 is a matrix. Without them every hook here does nothing.
@@ -41,10 +42,6 @@ void OnTick(const ImmutableDBOptions& options);
 
 // Called before the LOCK file is released.
 void OnClose(const ImmutableDBOptions& options);
-
-// RepairDB would take the files of a missing tier for lost, and drop them.
-Status CheckRepair(const ImmutableDBOptions& options,
-                   const std::string& dbname);
 
 // DestroyDB calls the first before it deletes a file, the second after all.
 Status CheckDestroy(const ImmutableDBOptions& options,

@@ -77,14 +77,6 @@ Status FindSettings(Env* env, const std::string& dbname, Findings* found) {
              : s;
 }
 
-RemoteServer ServerOf(const ParsedSettings& settings) {
-  RemoteServer server{settings.remote, settings.remote_secret_file, {}};
-  if (settings.remote_timeout_ms) {
-    server.timeout = std::chrono::milliseconds(*settings.remote_timeout_ms);
-  }
-  return server;
-}
-
 Status Examine(Env* env, const std::string& dbname, bool read_only,
                Findings* found) {
   Status s =
@@ -248,13 +240,6 @@ void OnClose(const ImmutableDBOptions& options) {
   if (db->tiers != nullptr) {
     db->tiers->Close();
   }
-}
-
-Status CheckRepair(const ImmutableDBOptions& options,
-                   const std::string& dbname) {
-  std::optional<std::string> dir;
-  const IOStatus s = ResolveDirectory(options.fs.get(), dbname, &dir);
-  return s.ok() && dir ? CheckTiers(*dir, RemoteServer(), nullptr) : s;
 }
 
 Status CheckDestroy(const ImmutableDBOptions& options,

@@ -244,6 +244,14 @@ std::string ParsedSettings::ToString() const {
   return text;
 }
 
+RemoteServer ServerOf(const ParsedSettings& settings) {
+  RemoteServer server{settings.remote, settings.remote_secret_file, {}};
+  if (settings.remote_timeout_ms) {
+    server.timeout = std::chrono::milliseconds(*settings.remote_timeout_ms);
+  }
+  return server;
+}
+
 bool ParsedSettings::Covers(const std::string& db_dir) const {
   return only_under.empty() || only_under == "/" ||
          StartsWith(Canonical(db_dir) + "/", only_under + "/");

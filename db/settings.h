@@ -8,6 +8,7 @@
 #include <string>
 
 #include "rocksdb/status.h"
+#include "shale/env/shale_file.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -45,6 +46,8 @@ struct ParsedSettings {
   // Parts of the read path to turn off, to measure what they give.
   std::set<std::string> ablate;
 };
+
+RemoteServer ServerOf(const ParsedSettings& settings);
 
 // "512M", "1.5 GiB" or "8g"; every unit is a power of 1024.
 std::optional<uint64_t> ParseSize(const std::string& text);

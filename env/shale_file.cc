@@ -23,6 +23,7 @@ IOStatus ShaleFile::Read(const std::string& db_dir) {
   remote_id = record.Get("remote_namespace");
   remote.uri = record.Get("remote");
   remote.secret_file = record.Get("remote_secret_file");
+  repairing = !record.Get("repairing").empty();
   for (const std::string& dir : record.GetAll("link_dir")) {
     link_dirs.insert(dir);
   }
@@ -47,6 +48,9 @@ IOStatus ShaleFile::Write(const std::string& db_dir) const {
     if (!value.empty()) {
       record.Add(key, value);
     }
+  }
+  if (repairing) {
+    record.Add("repairing", "1");
   }
   for (const std::string& dir : link_dirs) {
     record.Add("link_dir", dir);

@@ -40,6 +40,7 @@ struct ShaleFile {
   std::string nvm_namespace;  // Its path; empty if there is none.
   std::string remote_id;      // Empty if there is none.
   RemoteServer remote;        // Where that namespace is.
+  bool repairing = false;     // RepairDB has begun, and not ended.
 
   // Where else links may be: wal_dir, db_paths and cf_paths. Those below the
   // DB directory are relative to it, so that they move with it.

@@ -1,10 +1,26 @@
 #include "shale/env/survey.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "util/string_util.h"
+
 namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+bool IsTableOrWal(const std::string& name) {
+  return EndsWith(name, ".sst") || EndsWith(name, ".log");
+}
+
+}  // namespace
 
 IOStatus Survey::Take(const std::string& db_dir, const ShaleFile& file,
                       const RemoteServer& wanted) {
   *this = Survey();
+  link_dirs_ = file.LinkDirs(db_dir);
+  repairing_ = file.repairing;
   nvm.place = nvm.description = file.nvm_namespace;
   remote_id = file.remote_id;
   remote.place = RemoteTier::PlaceOf(remote_id);
@@ -12,7 +28,7 @@ IOStatus Survey::Take(const std::string& db_dir, const ShaleFile& file,
   std::vector<TierLink> links;
   IOStatus s = DescribeOwner(db_dir, file.generation, &self);
   if (s.ok()) {
-    s = FindTierLinks(file.LinkDirs(db_dir), &links);
+    s = FindTierLinks(link_dirs_, &links);
   }
   for (TierLink& link : links) {
     Holding& holding = RemoteTier::Holds(link.target) ? remote : nvm;
@@ -25,6 +41,10 @@ IOStatus Survey::Take(const std::string& db_dir, const ShaleFile& file,
     s = NvmNamespace(nvm.place).ReadOwner(&nvm.recorded);
     if (s.ok()) {
       nvm.standing = StandingOf(self, nvm.recorded);
+    } else if (s.IsPathNotFound() && !nvm.links.empty() &&
+               access(nvm.place.c_str(), F_OK) == 0) {
+      // Only OWNER is gone. The files may be anyone's, but they can be copied.
+      nvm.standing = Standing::kCopy;
     }
   }
   return s.ok() || s.IsPathNotFound() ? FindRemote(file, wanted) : s;
@@ -74,7 +94,52 @@ IOStatus Survey::TakeAfresh(const std::string& db_dir,
   return s.ok() ? Take(Canonical(db_dir), file, wanted) : s;
 }
 
+IOStatus Survey::FindOrphans(const Holding& holding,
+                             std::vector<std::string>* names) const {
+  std::vector<std::string> stored;
+  std::vector<remote::FileInfo> files;
+  IOStatus s = &holding == &nvm ? ListDirectory(nvm.place, &stored)
+                                : holding_server->space().ListFiles(&files);
+  for (const remote::FileInfo& file : files) {
+    stored.push_back(file.name);
+  }
+  std::set<std::string> linked;
+  for (const TierLink& link : holding.links) {
+    linked.insert(BaseName(link.target));
+  }
+  std::copy_if(stored.begin(), stored.end(), std::back_inserter(*names),
+               [&](const std::string& name) {
+                 return IsTableOrWal(name) && linked.count(name) == 0;
+               });
+  return s;
+}
+
+IOStatus Survey::CheckAllLinksFound(const Holding& holding) const {
+  const auto bare = std::find_if(
+      link_dirs_.begin() + 1, link_dirs_.end(), [](const std::string& dir) {
+        std::vector<std::string> names;
+        ListDirectory(dir, &names).PermitUncheckedError();
+        return std::none_of(names.begin(), names.end(), IsTableOrWal);
+      });
+  std::vector<std::string> orphans;
+  IOStatus s = bare == link_dirs_.end() ? IOStatus::OK()
+                                        : FindOrphans(holding, &orphans);
+  if (!s.ok() || orphans.empty()) {
+    return s;
+  }
+  return IOStatus::InvalidArgument(
+      holding.description + " has " + std::to_string(orphans.size()) +
+      " files whose links may be in " + *bare +
+      ", which is missing or empty; mount it, or say where it is now (to the "
+      "shale tool, with --data_dirs); if it is rightly empty, first open the "
+      "DB once with its last settings");
+}
+
 IOStatus Survey::Verdict() const {
+  if (repairing_) {
+    return IOStatus::Corruption(
+        self.db_path + " has an unfinished repair; run RepairDB again");
+  }
   IOStatus s = CheckUsable(self, nvm);
   return s.ok() ? CheckUsable(self, remote) : s;
 }

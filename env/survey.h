@@ -24,6 +24,15 @@ struct Survey {
   // An error if some link cannot be followed.
   IOStatus Verdict() const;
 
+  // The files of `holding`, which is `nvm` or `remote`, that nothing links to.
+  // REQUIRES: it is not missing, and its server is open for reading.
+  IOStatus FindOrphans(const Holding& holding,
+                       std::vector<std::string>* names) const;
+
+  // An error if links to such files may be in a directory that has been moved
+  // or is unmounted, so that the namespace must not be removed.
+  IOStatus CheckAllLinksFound(const Holding& holding) const;
+
   Owner self;
   Holding nvm;
   Holding remote;
@@ -36,6 +45,9 @@ struct Survey {
   IOStatus FindRemote(const ShaleFile& file, const RemoteServer& wanted);
   IOStatus Ask(const std::shared_ptr<RemoteTier>& server,
                const ShaleFile& file);
+
+  std::vector<std::string> link_dirs_;
+  bool repairing_ = false;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

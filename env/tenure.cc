@@ -58,11 +58,12 @@ IOStatus CheckTiers(const std::string& db_dir, const RemoteServer& wanted,
 IOStatus Tenure::Evacuate(const Holding& holding, Logger* log) const {
   std::set<std::string> dirs;
   for (const TierLink& link : holding.links) {
-    IOStatus s = IsTrash(link) ? IOStatus::PathNotFound()
-                               : CopyOutOfTier(link.path, link.path);
-    // A link to nothing is left over from a crash, or RocksDB will report it.
+    IOStatus s =
+        IsTrash(link) ? Unlink(link.path) : CopyOutOfTier(link.path, link.path);
+    // Only the MANIFEST says whether a link to nothing is left over from a
+    // crash or stands for a lost file. RocksDB will delete it, or report it.
     if (s.IsPathNotFound()) {
-      s = Unlink(link.path);
+      s = MarkLost(link.path);
     }
     if (!s.ok()) {
       return s;
@@ -93,8 +94,12 @@ IOStatus Tenure::Evacuate(const Holding& holding, Logger* log) const {
 }
 
 IOStatus Tenure::LeaveNvm(const Survey& survey, Logger* log, ShaleFile* file) {
-  IOStatus s = Evacuate(survey.nvm, log);
-  if (s.ok() && survey.nvm.standing == Standing::kOwner) {
+  const bool owner = survey.nvm.standing == Standing::kOwner;
+  IOStatus s = owner ? survey.CheckAllLinksFound(survey.nvm) : IOStatus::OK();
+  if (s.ok()) {
+    s = Evacuate(survey.nvm, log);
+  }
+  if (s.ok() && owner) {
     s = nvm->Remove();
   }
   nvm.reset();
@@ -107,10 +112,13 @@ IOStatus Tenure::LeaveRemote(const Survey& survey, Logger* log,
   const Holding& holding = survey.remote;
   const bool owner = holding.standing == Standing::kOwner;
   IOStatus s;
-  if (!holding.links.empty()) {
+  if (owner || !holding.links.empty()) {
     s = survey.remote_has_writer && !owner
             ? IOStatus::Busy(holding.description + " is in use by another DB")
             : survey.holding_server->OpenForReading(file->remote_id, 0);
+  }
+  if (s.ok() && owner) {
+    s = survey.CheckAllLinksFound(holding);
   }
   if (s.ok()) {
     s = Evacuate(holding, log);

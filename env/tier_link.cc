@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <filesystem>
 #include <memory>
 
 #include "rocksdb/file_system.h"
@@ -14,6 +15,7 @@ namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
 constexpr char kUnfinishedSuffix[] = ".shale-copy";
+constexpr char kLostTarget[] = "lost:/from-its-tier";
 constexpr size_t kCopyBufferSize = 1 << 20;
 
 IOStatus Copy(const std::string& from, const std::string& to) {
@@ -99,6 +101,18 @@ IOStatus CopyOutOfTier(const std::string& link, const std::string& path) {
     Unlink(draft).PermitUncheckedError();
   }
   return s;
+}
+
+IOStatus MarkLost(const std::string& link) {
+  const std::string draft = link + kUnfinishedSuffix;
+  return symlink(kLostTarget, draft.c_str()) == 0
+             ? Rename(draft, link)
+             : ErrnoStatus("linking", draft);
+}
+
+bool IsMarkedLost(const std::string& link) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(link, ignored) == kLostTarget;
 }
 
 void RemoveUnfinishedCopies(const std::string& dir) {

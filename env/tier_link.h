@@ -27,6 +27,10 @@ IOStatus FindTierLinks(const std::vector<std::string>& dirs,
 // itself. The bytes are durable, and a crash leaves no part of a file there.
 IOStatus CopyOutOfTier(const std::string& link, const std::string& path);
 
+// Points a link whose file is gone at no namespace, and still at nothing.
+IOStatus MarkLost(const std::string& link);
+bool IsMarkedLost(const std::string& link);
+
 // Deletes what a crash in CopyOutOfTier left in `dir`.
 void RemoveUnfinishedCopies(const std::string& dir);
 

@@ -308,6 +308,36 @@ TEST_F(OperationsTest, RepairRebuildsALostManifest) {
   EXPECT_GT(Stat("remote_one_sided_reads") + Stat("remote_rpc_reads"), 0U);
 }
 
+TEST_F(OperationsTest, RepairThatLosesTheServerMustBeRunAgain) {
+  class KillsAtTheFirstTable : public FileSystemWrapper {
+   public:
+    explicit KillsAtTheFirstTable(remote::TestServer* server)
+        : FileSystemWrapper(FileSystem::Default()), server_(server) {}
+    const char* Name() const override { return "KillsAtTheFirstTable"; }
+    IOStatus GetFileSize(const std::string& path, const IOOptions& options,
+                         uint64_t* size, IODebugContext* dbg) override {
+      if (Slice(path).ends_with(".sst")) {
+        server_->Kill();
+      }
+      return target()->GetFileSize(path, options, size, dbg);
+    }
+
+   private:
+    remote::TestServer* const server_;
+  };
+  OpenAndFill("remote_timeout_ms=1000");
+  Close();
+  const auto env =
+      NewCompositeEnv(std::make_shared<KillsAtTheFirstTable>(&server_));
+  Options unlucky = options_;
+  unlucky.env = env.get();
+  EXPECT_TRUE(FailsWith(RepairDB(path_, unlucky), {"run it again"}));
+  ASSERT_OK(server_.Start());
+  EXPECT_TRUE(FailsWith(TryOpen(), {"unfinished repair"}));
+  ASSERT_OK(RepairDB(path_, options_));
+  ExpectModelAt(path_);
+}
+
 // facebook/rocksdb pull requests 8929 and 9352: tools lose the custom Env.
 TEST_F(OperationsTest, LdbAndSstDumpReachEveryTier) {
   OpenAndFillAllTiers();

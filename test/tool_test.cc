@@ -233,6 +233,61 @@ TEST_F(ToolTest, DrainingACopyLeavesTheOriginalAlone) {
   ExpectModelAt(path_);
 }
 
+TEST_F(ToolTest, NamespaceStaysWhileItsLinksAreUnseen) {
+  options_.wal_dir = disk_ / "wal";
+  OpenAndFill("nvm_wal=true");
+  Close();
+  fs::rename(disk_ / "wal", disk_ / "moved");
+  EXPECT_TRUE(Says(Shale("check " + path_, kDamaged), "missing or empty"));
+  EXPECT_TRUE(Says(Shale("drain " + path_, kFailed), "missing or empty"));
+  EXPECT_TRUE(FailsWith(TryOpen(";"), {options_.wal_dir, "missing or empty"}));
+  options_.wal_dir = disk_ / "moved";
+  Shale("drain --data_dirs=" + options_.wal_dir + " " + path_);
+  ExpectPlainDb();
+}
+
+TEST_F(ToolTest, SalvagingACopyLeavesTheOriginalsDirectoriesAlone) {
+  options_.wal_dir = disk_ / "wal";
+  OpenAndFill("nvm_wal=true");
+  Close();
+  for (const std::string& dir : {path_, options_.wal_dir}) {
+    ASSERT_EQ(RunCommand(("cp -a " + dir).append(" ").append(dir + "2")), 0);
+  }
+  const std::string space = NvmNamespace();
+  fs::rename(space, space + ".away");
+  const std::string salvage = "salvage --accept_loss " + path_ + "2";
+  EXPECT_TRUE(Says(Shale(salvage, kFailed), "--data_dirs"));
+  EXPECT_TRUE(Says(Shale(salvage + " --data_dirs=" + disk_ / "wal2"), "wal2/"));
+  fs::rename(space + ".away", space);
+  ExpectModelAt(path_);
+}
+
+TEST_F(ToolTest, LostRecordsAreNoLostData) {
+  OpenAndFill();
+  Close();
+  const std::string space = NvmNamespace();
+  fs::rename(path_ + "/SHALE", disk_ / "SHALE");
+  Shale("salvage --accept_loss " + path_, kDamaged);
+  EXPECT_TRUE(FailsWith(RepairDB(path_, options_), {"restore that file"}));
+  fs::rename(disk_ / "SHALE", path_ + "/SHALE");
+  fs::remove(space + "/OWNER");
+  EXPECT_TRUE(Says(Shale("salvage --accept_loss " + path_), "Nothing is lost"));
+  ExpectModelAt(path_);
+}
+
+TEST_F(ToolTest, LeavingATierDoesNotHideALostWal) {
+  Open(OnNvm());
+  Put("only in", "the WAL");
+  Close();
+  fs::remove(FilesBelow(nvm_.path(), ".log").rbegin()->first);
+  EXPECT_TRUE(Says(Shale("drain " + path_, kDamaged), "shale salvage"));
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_TRUE(FailsWith(TryOpen(";"), {".log"}));
+  }
+  EXPECT_EQ(Report("salvage --accept_loss " + path_)["lost_wals"].size(), 1U);
+  ASSERT_OK(TryOpen());
+}
+
 TEST_F(ToolTest, GcDeletesOnlyWhatIsNamedAndUnclaimed) {
   for (const char* name : {"closed", "moved", "removed", "open"}) {
     path_ = disk_ / name;
@@ -258,7 +313,7 @@ TEST_F(ToolTest, GcDeletesOnlyWhatIsNamedAndUnclaimed) {
     EXPECT_TRUE(Says(Shale(removed + ids["closed"], kFailed), "drain or"));
     EXPECT_TRUE(Says(Shale(removed + "..", kFailed), "no namespace"));
     EXPECT_EQ(Report(gc), listing);
-    EXPECT_TRUE(Says(Shale(gc + "shale-" + ids["removed"]), "deleted"));
+    EXPECT_TRUE(Says(Shale(gc + "shale-" + ids["removed"] + "/"), "deleted"));
     EXPECT_EQ(Report(gc)["namespaces"].size(), 3U);
   }
   model_ = {{"key", "moved"}};

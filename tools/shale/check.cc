@@ -1,10 +1,7 @@
 #include "shale/tools/shale/check.h"
 
-#include <set>
-
 #include "file/filename.h"
 #include "shale/tools/shale/verify.h"
-#include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
 namespace {
@@ -69,37 +66,21 @@ struct Pass {
   }
 };
 
-void AddOrphans(const Holding& holding, const std::vector<std::string>& names,
-                std::vector<std::string>* orphans) {
-  std::set<std::string> linked;
-  for (const TierLink& link : holding.links) {
-    linked.insert(BaseName(link.target));
-  }
-  for (const std::string& name : names) {
-    if (linked.count(name) == 0 &&
-        (EndsWith(name, ".sst") || EndsWith(name, ".log"))) {
-      orphans->push_back(holding.place + "/" + name);
-    }
-  }
-}
-
 // A writer has unlinked files as a matter of course.
-Status FindOrphans(const Survey& survey, std::vector<std::string>* orphans) {
-  Status s;
-  std::vector<std::string> names;
-  if (survey.nvm.standing == Standing::kOwner &&
-      !NvmNamespace(survey.nvm.place).HasWriter()) {
-    s = ListDirectory(survey.nvm.place, &names);
-    AddOrphans(survey.nvm, std::exchange(names, {}), orphans);
+Status AddOrphans(const Survey& survey, const Holding& holding, bool has_writer,
+                  CheckResult* result) {
+  if (holding.standing != Standing::kOwner || has_writer) {
+    return Status::OK();
   }
-  if (s.ok() && survey.remote.standing == Standing::kOwner &&
-      !survey.remote_has_writer) {
-    std::vector<remote::FileInfo> files;
-    s = survey.holding_server->space().ListFiles(&files);
-    for (const remote::FileInfo& file : files) {
-      names.push_back(file.name);
-    }
-    AddOrphans(survey.remote, names, orphans);
+  const IOStatus found = survey.CheckAllLinksFound(holding);
+  if (!found.ok()) {
+    result->problems.emplace_back(found.getState());
+    return Status::OK();
+  }
+  std::vector<std::string> names;
+  Status s = survey.FindOrphans(holding, &names);
+  for (const std::string& name : names) {
+    result->orphans.push_back(holding.place + "/" + name);
   }
   return s;
 }
@@ -154,7 +135,12 @@ Status Check(const Target& target, const Progress& progress,
       result->problems.emplace_back(verdict.getState());
     }
   }
-  return FindOrphans(second.stored.survey, &result->orphans);
+  const Survey& survey = second.stored.survey;
+  s = AddOrphans(survey, survey.nvm, NvmNamespace(survey.nvm.place).HasWriter(),
+                 result);
+  return s.ok() ? AddOrphans(survey, survey.remote, survey.remote_has_writer,
+                             result)
+                : s;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale::admin

@@ -1,6 +1,7 @@
 #include "shale/tools/shale/drain.h"
 
 #include "shale/env/tenure.h"
+#include "shale/tools/shale/salvage.h"
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
 
@@ -18,19 +19,12 @@ Status Drain(const Target& target, const Progress& progress,
   if (!s.ok() || !stored.tiered) {
     return s;
   }
-  // A copy has no claim on the original's other directories.
-  if (stored.survey.self.identity != stored.shale_file.identity) {
-    const size_t dirs = stored.shale_file.link_dirs.size();
-    stored.shale_file.ForgetOutsideDirs();
-    if (stored.shale_file.link_dirs.size() < dirs && target.data_dirs.empty()) {
-      return Status::InvalidArgument(
-          stored.db_dir +
-          " is a copy of a DB with a wal_dir, db_paths or cf_paths outside its "
-          "directory; name the copy's own in --data_dirs");
-    }
-  }
-  for (const std::string& dir : target.data_dirs) {
-    stored.shale_file.AddLinkDir(stored.db_dir, dir);
+  // An encrypted MANIFEST cannot say whether a file that is gone was needed.
+  Manifest manifest;
+  const bool readable = manifest.Read(stored.db_dir).ok();
+  if (readable && !FindLoss(manifest, stored).empty()) {
+    return Status::Corruption(
+        stored.db_dir + " has lost files from a tier; see `shale salvage`");
   }
 
   std::map<std::string, const StoredFile*> by_path;
@@ -45,6 +39,9 @@ Status Drain(const Target& target, const Progress& progress,
     if (const StoredFile* file = by_path[link.path]) {
       (*copied)[static_cast<size_t>(file->tier)].Add(file->bytes);
       done += file->bytes;
+    }
+    if (readable && IsMarkedLost(link.path)) {
+      Unlink(link.path).PermitUncheckedError();
     }
     if (progress) {
       progress(done, total);

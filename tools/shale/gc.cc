@@ -78,7 +78,7 @@ Status DeleteFromNvm(const std::string& dir, const std::string& id) {
 // A namespace may be named by its id, or by its directory's name or path.
 Status Choose(const std::string& name, std::vector<NamespaceStatus>* spaces,
               std::vector<NamespaceStatus*>* chosen) {
-  std::string id = BaseName(name);
+  std::string id = BaseName(name.substr(0, name.find_last_not_of('/') + 1));
   id.erase(0, StartsWith(id, std::string(kPrefix)) ? kPrefix.size() : 0);
   const auto it =
       std::find_if(spaces->begin(), spaces->end(),

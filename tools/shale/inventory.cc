@@ -36,17 +36,39 @@ Status Inventory::Take(const Target& target) {
   if (!tiered && !s.IsPathNotFound()) {
     return s;
   }
+  s = ChooseDirectories(target);
+  if (!s.ok()) {
+    return s;
+  }
   reached = survey.Take(db_dir, shale_file, target.server);
   if (reached.ok() && survey.holding_server != nullptr) {
     reached = survey.holding_server->OpenForReading(survey.remote_id, 0);
   }
   usable = reached.ok() ? survey.Verdict() : reached;
 
-  std::vector<std::string> dirs = shale_file.LinkDirs(db_dir);
-  dirs.insert(dirs.end(), target.data_dirs.begin(), target.data_dirs.end());
-  s = Status::OK();
-  for (const std::string& dir : dirs) {
+  for (const std::string& dir : shale_file.LinkDirs(db_dir)) {
     s.UpdateIfOk(AddFiles(dir));
+  }
+  return s;
+}
+
+// A copy has no claim on the original's other directories.
+Status Inventory::ChooseDirectories(const Target& target) {
+  Owner self;
+  Status s = DescribeOwner(db_dir, 0, &self);
+  const size_t recorded = shale_file.link_dirs.size();
+  if (self.identity != shale_file.identity) {
+    shale_file.ForgetOutsideDirs();
+  }
+  if (s.ok() && shale_file.link_dirs.size() < recorded &&
+      target.data_dirs.empty()) {
+    s = Status::InvalidArgument(
+        db_dir +
+        " is a copy of a DB with a wal_dir, db_paths or cf_paths outside its "
+        "directory; name the copy's own in --data_dirs");
+  }
+  for (const std::string& dir : target.data_dirs) {
+    shale_file.AddLinkDir(db_dir, dir);
   }
   return s;
 }

@@ -55,6 +55,7 @@ struct Inventory {
   std::map<std::pair<FileType, uint64_t>, StoredFile> files;
 
  private:
+  Status ChooseDirectories(const Target& target);
   Status AddFiles(const std::string& dir);
 };
 

@@ -1,55 +1,60 @@
 #include "shale/tools/shale/salvage.h"
 
-#include "shale/tools/shale/manifest.h"
+#include <set>
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
 namespace {
 
 // A tier that does not answer has lost nothing, as far as anyone knows.
 bool IsLost(const StoredFile* file) {
-  return file != nullptr && file->tier != Tier::kDisk &&
-         file->status.IsPathNotFound();
+  return file != nullptr && file->status.IsPathNotFound() &&
+         (file->tier != Tier::kDisk || IsMarkedLost(file->path));
 }
 
-std::vector<VersionEdit> FindLoss(const Manifest& manifest,
-                                  const Inventory& stored, Loss* loss) {
+std::vector<VersionEdit> EditsFor(const Loss& loss) {
+  std::map<uint32_t, VersionEdit> by_family;
+  for (const LostTable& table : loss.tables) {
+    by_family[table.family_id].SetColumnFamily(table.family_id);
+    by_family[table.family_id].DeleteFile(table.level, table.number);
+  }
   std::vector<VersionEdit> edits;
-  for (const auto& [id, family] : manifest.families()) {
-    VersionEdit edit;
-    edit.SetColumnFamily(id);
-    for (const auto& [number, table] : family.tables) {
-      const StoredFile* file = stored.Find(kTableFile, number);
-      if (IsLost(file)) {
-        const FileMetaData& meta = table.meta;
-        edit.DeleteFile(table.level, number);
-        loss->tables.push_back({file->path, family.name, table.level,
-                                meta.fd.GetFileSize(),
-                                meta.smallest.user_key().ToString(),
-                                meta.largest.user_key().ToString(),
-                                meta.fd.smallest_seqno, meta.fd.largest_seqno});
-      }
-    }
-    if (edit.NumEntries() > 0) {
-      edits.push_back(std::move(edit));
-    }
+  edits.reserve(by_family.size() + 1);
+  for (auto& [id, edit] : by_family) {
+    edits.push_back(std::move(edit));
   }
   // The MANIFEST may track WALs, and would then insist on the lost ones.
-  VersionEdit untrack;
-  for (const auto& [key, file] : stored.files) {
-    if (key.first == kWalFile && key.second >= manifest.FirstLiveWal() &&
-        IsLost(&file)) {
-      loss->wals.push_back(file.path);
-      untrack.Clear();
-      untrack.DeleteWalsBefore(key.second + 1);
-    }
-  }
-  if (untrack.IsWalDeletion()) {
-    edits.push_back(std::move(untrack));
+  if (!loss.wals.empty()) {
+    edits.emplace_back().DeleteWalsBefore(loss.last_wal + 1);
   }
   return edits;
 }
 
 }  // namespace
+
+Loss FindLoss(const Manifest& manifest, const Inventory& stored) {
+  Loss loss;
+  for (const auto& [id, family] : manifest.families()) {
+    for (const auto& [number, table] : family.tables) {
+      const StoredFile* file = stored.Find(kTableFile, number);
+      const FileMetaData& meta = table.meta;
+      if (IsLost(file)) {
+        loss.tables.push_back({file->path, number, family.name, id, table.level,
+                               meta.fd.GetFileSize(),
+                               meta.smallest.user_key().ToString(),
+                               meta.largest.user_key().ToString(),
+                               meta.fd.smallest_seqno, meta.fd.largest_seqno});
+      }
+    }
+  }
+  for (const auto& [key, file] : stored.files) {
+    if (key.first == kWalFile && key.second >= manifest.FirstLiveWal() &&
+        IsLost(&file)) {
+      loss.wals.push_back(file.path);
+      loss.last_wal = key.second;
+    }
+  }
+  return loss;
+}
 
 Status Salvage(const Target& target, bool accept, Loss* loss) {
   DbLock lock;
@@ -62,8 +67,8 @@ Status Salvage(const Target& target, bool accept, Loss* loss) {
   if (s.ok()) {
     s = stored.reached;
   }
-  // An outdated copy has lost nothing that its original has not.
-  if (s.ok() && stored.usable.IsInvalidArgument()) {
+  // An outdated copy, or links that SHALE does not name, are no loss of a tier.
+  if (s.ok() && !stored.usable.IsIOError()) {
     s = stored.usable;
   }
   if (s.ok()) {
@@ -72,13 +77,13 @@ Status Salvage(const Target& target, bool accept, Loss* loss) {
   if (!s.ok()) {
     return s;
   }
-  const std::vector<VersionEdit> edits = FindLoss(manifest, stored, loss);
+  *loss = FindLoss(manifest, stored);
   if (!accept) {
     return s;
   }
   // The links go last: while one is left, the DB does not open.
-  if (!edits.empty()) {
-    s = manifest.Extend(edits);
+  if (!loss->empty()) {
+    s = manifest.Extend(EditsFor(*loss));
   }
   std::set<std::string> dirs;
   for (const Holding* holding : {&stored.survey.nvm, &stored.survey.remote}) {

@@ -8,12 +8,15 @@
 #include <vector>
 
 #include "shale/tools/shale/inventory.h"
+#include "shale/tools/shale/manifest.h"
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
 
 struct LostTable {
   std::string path;
+  uint64_t number = 0;
   std::string family;
+  uint32_t family_id = 0;
   int level = 0;
   uint64_t bytes = 0;
   std::string first_key;
@@ -27,7 +30,11 @@ struct Loss {
 
   std::vector<LostTable> tables;
   std::vector<std::string> wals;
+  uint64_t last_wal = 0;  // The number of the last of those.
 };
+
+// The live files that a tier no longer has.
+Loss FindLoss(const Manifest& manifest, const Inventory& stored);
 
 // Finds the loss. Only with `accept` does it change anything: it drops the lost
 // files from the DB. It may be interrupted and run again.
