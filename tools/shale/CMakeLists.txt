@@ -1,5 +1,6 @@
 # The shale tool. Its commands are a library, so that tests can call them.
 
+add_compile_definitions(SHALE_VERSION="${PROJECT_VERSION}")
 find_package(gflags REQUIRED)
 find_package(nlohmann_json REQUIRED GLOBAL)
 
@@ -8,5 +9,4 @@ add_library(shale_admin STATIC check.cc drain.cc gc.cc inventory.cc manifest.cc
 target_link_libraries(shale_admin PRIVATE shale_code rocksdb-shared)
 
 shale_program(shale json.cc main.cc text.cc)
-target_compile_definitions(shale PRIVATE SHALE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shale PRIVATE shale_admin gflags nlohmann_json::nlohmann_json)

@@ -22,7 +22,7 @@ struct FirstError : log::Reader::Reporter {
 Status ReadLog(const std::string& path, uint64_t number,
                const std::function<Status(const Slice&)>& visit) {
   std::unique_ptr<FSSequentialFile> file;
-  const IOStatus opened = FileSystem::Default()->NewSequentialFile(
+  IOStatus opened = FileSystem::Default()->NewSequentialFile(
       path, FileOptions(), &file, nullptr);
   if (!opened.ok()) {
     return opened;
