@@ -34,6 +34,20 @@ class LinkSyncingFile : public FSWritableFileOwnerWrapper {
   std::atomic<bool> link_synced_{false};
 };
 
+// After NoSpace, Resume would flush the column families one by one, with a
+// batch in the WAL that no memtable has. A crash in between would replay a part
+// of it. Any other error takes a new open, which replays it whole or not at
+// all.
+class WalWriter : public LinkSyncingFile {
+ public:
+  using LinkSyncingFile::LinkSyncingFile;
+
+  IOStatus Sync(const IOOptions& options, IODebugContext* dbg) override {
+    IOStatus s = LinkSyncingFile::Sync(options, dbg);
+    return s.IsNoSpace() ? IOStatus::IOError(s.getState()) : s;
+  }
+};
+
 class WalFollower : public FSSequentialFile {
  public:
   explicit WalFollower(std::string path) : path_(std::move(path)) {}
@@ -101,6 +115,11 @@ class WalFollower : public FSSequentialFile {
 std::unique_ptr<FSWritableFile> SyncingItsLink(
     const std::string& path, std::unique_ptr<FSWritableFile> file) {
   return std::make_unique<LinkSyncingFile>(DirName(path), std::move(file));
+}
+
+std::unique_ptr<FSWritableFile> NewWalWriter(
+    const std::string& path, std::unique_ptr<FSWritableFile> file) {
+  return std::make_unique<WalWriter>(DirName(path), std::move(file));
 }
 
 IOStatus NewWalFollower(const TierLink& link,

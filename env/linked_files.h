@@ -15,6 +15,11 @@ namespace ROCKSDB_NAMESPACE::shale {
 std::unique_ptr<FSWritableFile> SyncingItsLink(
     const std::string& path, std::unique_ptr<FSWritableFile> file);
 
+// The same for a WAL, for which a failed sync is never something to resume
+// from.
+std::unique_ptr<FSWritableFile> NewWalWriter(
+    const std::string& path, std::unique_ptr<FSWritableFile> file);
+
 // Reads the WAL behind `link` as far as its log goes, and follows it if it
 // spills. A secondary would otherwise wait at the end of the old file, and skip
 // the rest.

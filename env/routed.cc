@@ -1,9 +1,12 @@
 #include "shale/env/routed.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <ctime>
 
 #include "shale/env/linked_files.h"
 #include "shale/env/requests.h"
@@ -78,8 +81,42 @@ std::optional<std::string> TableTarget(const std::string& path) {
                                                 : TierTarget(path);
 }
 
-std::optional<std::string> WalTarget(const std::string& path) {
-  return IsWalName(path) ? TierTarget(path) : std::nullopt;
+// Calls `action` with the target of `path`, if that is a link into a tier. One
+// that cannot be read must not pass for a file, which POSIX would move as it
+// is.
+template <class Action>
+route::Result IfLinked(const std::string& path, const Action& action) {
+  std::optional<std::string> target;
+  IOStatus s = ReadTierTarget(path, &target);
+  if (!s.ok()) {
+    return s;
+  }
+  return target ? route::Result(action(*target)) : std::nullopt;
+}
+
+// RocksDB deletes an archived WAL whose time is ahead of time(2), as if it were
+// ancient. The kernel's clock for files is, for a moment in every second.
+IOStatus SetTimeToThisSecond(const std::string& path) {
+  const timespec now = {time(nullptr), 0};
+  const std::array<timespec, 2> times = {now, now};
+  return utimensat(AT_FDCWD, path.c_str(), times.data(), 0) == 0
+             ? IOStatus::OK()
+             : ErrnoStatus("setting the time of", path);
+}
+
+route::Result MoveOutOfTier(const std::string& from, const std::string& to) {
+  IOStatus s = CopyOutOfTier(from, to);
+  if (s.IsPathNotFound()) {
+    return std::nullopt;
+  }
+  if (s.ok()) {
+    s = SetTimeToThisSecond(to);
+  }
+  if (s.ok()) {
+    s = SyncDirectory(DirName(to));
+  }
+  return s.ok() ? FileSystem::Default()->DeleteFile(from, IOOptions(), nullptr)
+                : s;
 }
 
 // tmpfs may refuse direct IO, and DAX has no page cache to go around.
@@ -182,8 +219,11 @@ Result Open(const std::string& path, const FileOptions& options,
           })) {
     return s;
   }
-  if (const auto target = WalTarget(path)) {
-    return NewWalFollower({path, *target}, file);
+  const auto follow = [&](const std::string& target) {
+    return NewWalFollower({path, target}, file);
+  };
+  if (Result s = IsWalName(path) ? IfLinked(path, follow) : std::nullopt) {
+    return s;
   }
   if (MustReadBuffered(path, options)) {
     return FileSystem::Default()->NewSequentialFile(path, Buffered(options),
@@ -207,29 +247,18 @@ Result Delete(const std::string& path) {
 
 // A file that leaves its directory, for archive/ or lost/, leaves its tier.
 Result Rename(const std::string& from, const std::string& to) {
-  if (DirName(from) == DirName(to) || !TierTarget(from)) {
-    return std::nullopt;
-  }
-  IOStatus s = CopyOutOfTier(from, to);
-  if (s.IsPathNotFound()) {
-    return std::nullopt;
-  }
-  if (s.ok()) {
-    s = SyncDirectory(DirName(to));
-  }
-  return s.ok() ? FileSystem::Default()->DeleteFile(from, IOOptions(), nullptr)
-                : s;
+  const auto move = [&](const std::string&) { return MoveOutOfTier(from, to); };
+  return DirName(from) == DirName(to) ? std::nullopt : IfLinked(from, move);
 }
 
 // NotSupported would make a checkpoint copy its local files as well.
 Result Link(const std::string& from, const std::string& to) {
-  if (!TierTarget(from)) {
-    return std::nullopt;
-  }
-  struct stat existing {};
-  return lstat(to.c_str(), &existing) == 0
-             ? ErrnoStatus("linking to", to, EEXIST)
-             : CopyOutOfTier(from, to);
+  return IfLinked(from, [&](const std::string&) {
+    struct stat existing {};
+    return lstat(to.c_str(), &existing) == 0
+               ? ErrnoStatus("linking to", to, EEXIST)
+               : CopyOutOfTier(from, to);
+  });
 }
 
 // Rate-limited deletion shrinks a file that has one link, step by step. That
@@ -258,13 +287,12 @@ Result Size(const std::string& path, uint64_t* size) {
 }
 
 Result WalSize(const std::string& path, uint64_t* size) {
-  const auto target = WalTarget(path);
-  if (!target) {
-    return std::nullopt;
-  }
-  // It may just have spilled.
-  const IOStatus s = WalLength(*target, size);
-  return s.IsPathNotFound() ? std::nullopt : Result(s);
+  const auto measure = [&](const std::string& target) {
+    // It may just have spilled.
+    const IOStatus s = WalLength(target, size);
+    return s.IsPathNotFound() ? std::nullopt : Result(s);
+  };
+  return IsWalName(path) ? IfLinked(path, measure) : std::nullopt;
 }
 
 Result ModificationTime(const std::string& path, uint64_t* time) {

@@ -32,6 +32,9 @@ class SpillingFile : public FSWritableFile {
         s = Spill();
       }
     }
+    if (s.ok() && left_ != nullptr) {
+      s = FinishSpill();
+    }
     if (s.ok() && nvm_ == nullptr) {
       s = WriteAt(local_, path_, size_, data);
     }
@@ -56,6 +59,9 @@ class SpillingFile : public FSWritableFile {
 
   IOStatus Sync(const IOOptions&, IODebugContext*) override {
     const std::shared_lock lock(mutex_);
+    if (left_ != nullptr) {
+      return SyncName();
+    }
     return nvm_ != nullptr ? nvm_->Sync() : SyncFile(local_, path_);
   }
 
@@ -65,6 +71,7 @@ class SpillingFile : public FSWritableFile {
     const std::unique_lock lock(mutex_);
     IOStatus s = nvm_ != nullptr ? nvm_->Close() : IOStatus::OK();
     nvm_.reset();
+    left_.reset();
     local_ = Descriptor();
     return s;
   }
@@ -80,17 +87,25 @@ class SpillingFile : public FSWritableFile {
     if (s.ok()) {
       s = CopyOutOfTier(path_, path_);
     }
-    if (!s.ok()) {
-      return s;
-    }
-    // The link is gone, so nothing more may be written behind it. The old file
-    // stays until the new one's name is durable.
-    const std::unique_ptr<NvmFile> old = std::move(nvm_);
-    s = SyncDirectory(DirName(path_));
+    // The link is gone, so nothing more may be written behind it.
     if (s.ok()) {
-      old->Discard();
+      left_ = std::move(nvm_);
       ++*spills_;
+    }
+    return s;
+  }
+
+  IOStatus SyncName() const { return SyncDirectory(DirName(path_)); }
+
+  // After a failure, the next append tries again.
+  IOStatus FinishSpill() {
+    const std::unique_lock lock(mutex_);
+    IOStatus s = SyncName();
+    if (s.ok()) {
       s = OpenFile(path_, O_WRONLY, &local_);
+    }
+    if (s.ok()) {
+      std::exchange(left_, nullptr)->Discard();
     }
     return s;
   }
@@ -100,6 +115,7 @@ class SpillingFile : public FSWritableFile {
   const std::shared_ptr<std::atomic<uint64_t>> spills_;
   std::shared_mutex mutex_;
   std::unique_ptr<NvmFile> nvm_;
+  std::unique_ptr<NvmFile> left_;  // Stays until its copy's name is durable.
   Descriptor local_;
   std::atomic<uint64_t> size_{0};
 };

@@ -20,6 +20,15 @@ bool KeepsRemote(const Survey& survey) {
               : survey.wanted_server == survey.holding_server);
 }
 
+// A crash while a namespace is made or removed leaves it without an OWNER.
+IOStatus RemoveUnclaimed(const Survey& survey, const ShaleFile& file) {
+  if (survey.nvm.standing != Standing::kMissing || file.nvm_namespace.empty() ||
+      file.identity != survey.self.identity) {
+    return IOStatus::OK();
+  }
+  return NvmNamespace(file.nvm_namespace).Remove();
+}
+
 IOStatus ClaimNvm(const Owner& self, bool fresh, Logger* log,
                   std::unique_ptr<NvmNamespace>* nvm) {
   IOStatus s = (*nvm)->Claim(self);
@@ -101,6 +110,8 @@ IOStatus Tenure::LeaveNvm(const Survey& survey, Logger* log, ShaleFile* file) {
   }
   if (s.ok() && owner) {
     s = nvm->Remove();
+  } else if (s.ok()) {
+    s = RemoveUnclaimed(survey, *file);
   }
   nvm.reset();
   file->nvm_namespace.clear();
@@ -147,9 +158,13 @@ IOStatus Tenure::Prepare(const std::string& db_dir, const ShaleFile& file,
   if (s.ok()) {
     s = survey->Verdict();
   }
-  if (s.ok()) {
-    for (const std::string& dir : file.LinkDirs(db_dir)) {
+  for (const std::string& dir : file.LinkDirs(db_dir)) {
+    if (s.ok()) {
       RemoveUnfinishedCopies(dir);
+      // A killed process may have removed links, which a power cut would bring
+      // back after their files have been deleted as unused.
+      s = SyncDirectory(dir);
+      s = s.IsPathNotFound() ? IOStatus::OK() : s;
     }
   }
   return s;
@@ -225,6 +240,9 @@ IOStatus DestroyTiers(const std::string& db_dir) {
     if (s.ok()) {
       s = space.Remove();
     }
+  }
+  if (ShaleFile file; s.ok() && file.Read(db_dir).ok()) {
+    s = RemoveUnclaimed(survey, file);
   }
   if (s.ok() && survey.remote.standing == Standing::kOwner) {
     s = survey.holding_server->Remove(survey.remote_id);

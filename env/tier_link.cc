@@ -42,13 +42,14 @@ IOStatus Copy(const std::string& from, const std::string& to) {
   return s;
 }
 
-// Unlike TierTarget, it tells a file that is no link from one it cannot read.
-IOStatus ReadTarget(const std::string& path,
-                    std::optional<std::string>* target) {
+}  // namespace
+
+IOStatus ReadTierTarget(const std::string& path,
+                        std::optional<std::string>* target) {
   char buffer[PATH_MAX];
   const ssize_t size = readlink(path.c_str(), buffer, sizeof(buffer));
   if (size < 0) {
-    return errno == EINVAL || errno == ENOENT
+    return errno == EINVAL || errno == ENOENT || errno == ENOTDIR
                ? IOStatus::OK()
                : ErrnoStatus("reading the link", path);
   }
@@ -59,11 +60,9 @@ IOStatus ReadTarget(const std::string& path,
   return IOStatus::OK();
 }
 
-}  // namespace
-
 std::optional<std::string> TierTarget(const std::string& path) {
   std::optional<std::string> target;
-  ReadTarget(path, &target).PermitUncheckedError();
+  ReadTierTarget(path, &target).PermitUncheckedError();
   return target;
 }
 
@@ -79,7 +78,7 @@ IOStatus FindTierLinks(const std::vector<std::string>& dirs,
     for (size_t i = 0; s.ok() && i < names.size(); ++i) {
       const std::string path = dir + "/" + names[i];
       std::optional<std::string> target;
-      s = ReadTarget(path, &target);
+      s = ReadTierTarget(path, &target);
       if (target) {
         links->push_back({path, *target});
       }

@@ -14,6 +14,10 @@ namespace ROCKSDB_NAMESPACE::shale {
 // Where `path` points, if it is a link into any DB's namespace.
 std::optional<std::string> TierTarget(const std::string& path);
 
+// The same, but it tells a file that is no link from one that it cannot read.
+IOStatus ReadTierTarget(const std::string& path,
+                        std::optional<std::string>* target);
+
 struct TierLink {
   std::string path;
   std::string target;

@@ -130,7 +130,7 @@ std::optional<IOStatus> Tiers::NewWal(const std::string& path,
                          : NvmFile::NewWal(container_, options_.wal_size, &nvm);
   std::optional<IOStatus> linked = Link(path, s, std::move(nvm), file);
   if (linked && linked->ok()) {
-    *file = SyncingItsLink(path, std::move(*file));
+    *file = NewWalWriter(path, std::move(*file));
   }
   return linked;
 }

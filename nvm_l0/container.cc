@@ -145,10 +145,8 @@ IOStatus Container::Seal(Slot* slot) {
     s = Resize(fd, path, length);
   }
   if (s.ok()) {
+    // A power cut may bring zeros back, and every reader skips those.
     slot->size = length;
-    s = SyncFile(fd, path);
-  }
-  if (s.ok()) {
     s = slot->end->Resign();
   }
   if (!s.ok()) {

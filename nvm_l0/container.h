@@ -52,6 +52,8 @@ class Container : public std::enable_shared_from_this<Container> {
     std::unique_ptr<WritableMapping> mapping;
     std::unique_ptr<WalEndWriter> end;  // While it is a mapped WAL.
     bool removed = false;
+    // The next sync might succeed and do nothing, so it is not recycled.
+    bool failed_to_sync = false;
     std::chrono::steady_clock::time_point freed;
   };
 

@@ -188,14 +188,19 @@ IOStatus WritableMapping::Zero(uint64_t begin, uint64_t end) {
 }
 
 IOStatus WritableMapping::Persist(uint64_t size) const {
-  uint64_t begin = 0;
-  if (drain_ != nullptr) {
-    drain_();
-    // Only the length is left to sync, and any range carries it. A sync of the
-    // whole would write-protect every page, at a fault each when it is reused.
-    begin = size == 0 ? 0 : (size - 1) / SystemPageSize() * SystemPageSize();
-  }
-  return msync(data_ + begin, size - begin, MS_SYNC) == 0
+  Fence();
+  return drain_ != nullptr ? SyncLength(size) : Sync(0, size);
+}
+
+// Any range carries the length. A sync of the whole would write-protect every
+// page, at a fault each when it is reused.
+IOStatus WritableMapping::SyncLength(uint64_t size) const {
+  return Sync(size == 0 ? 0 : (size - 1) / SystemPageSize() * SystemPageSize(),
+              size);
+}
+
+IOStatus WritableMapping::Sync(uint64_t begin, uint64_t end) const {
+  return msync(data_ + begin, end - begin, MS_SYNC) == 0
              ? IOStatus::OK()
              : ErrnoStatus("syncing", path_);
 }

@@ -74,12 +74,15 @@ class WritableMapping {
 
   // Makes this thread's stores and the file's length, `size`, durable.
   IOStatus Persist(uint64_t size) const;
+  IOStatus SyncLength(uint64_t size) const;
 
  private:
   using Copy = void* (*)(void*, const void*, size_t, unsigned);
   using Drain = void (*)();
 
   WritableMapping() = default;
+
+  IOStatus Sync(uint64_t begin, uint64_t end) const;
 
   std::string path_;
   char* data_ = nullptr;

@@ -121,12 +121,15 @@ IOStatus NvmNamespace::Remove() {
       s = Unlink(path_ + "/" + name);
     }
   }
-  if (!s.ok()) {
-    return s.IsPathNotFound() ? IOStatus::OK() : s;
+  if (!s.ok() && !s.IsPathNotFound()) {
+    return s;
   }
   std::error_code error;
   std::filesystem::remove_all(path_, error);
-  return error ? ErrnoStatus("removing", path_, error.value()) : IOStatus::OK();
+  // Next the DB forgets this name, and nobody would delete it again.
+  s = error ? ErrnoStatus("removing", path_, error.value())
+            : SyncDirectory(DirName(path_));
+  return s.IsPathNotFound() ? IOStatus::OK() : s;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -47,7 +47,7 @@ class NvmNamespace {
   // Creates the namespace if need be, locks it and records `owner`.
   IOStatus Claim(const Owner& owner);
 
-  // Deletes the namespace and all in it.
+  // Deletes the namespace and all in it, durably.
   IOStatus Remove();
 
  private:

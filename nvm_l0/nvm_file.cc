@@ -29,7 +29,11 @@ class CellFile : public NvmFile {
 
   IOStatus Sync() override {
     IOStatus s = Truncate(size_);
-    return s.ok() ? slot_->mapping->Persist(size_) : s;
+    if (s.ok()) {
+      s = slot_->mapping->Persist(size_);
+      slot_->failed_to_sync |= !s.ok();
+    }
+    return s;
   }
 };
 

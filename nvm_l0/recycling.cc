@@ -68,7 +68,7 @@ void Container::Retire(std::unique_ptr<Slot> slot) {
   if (!slot->removed) {
     return;  // The DB has closed, and keeps the file.
   }
-  if (slot->mapping != nullptr && watch_ != nullptr &&
+  if (slot->mapping != nullptr && watch_ != nullptr && !slot->failed_to_sync &&
       (slot->wal ? PrepareWalForReuse(slot.get())
                  : PrepareCellForReuse(slot.get()))) {
     const std::lock_guard lock(mutex_);

@@ -129,7 +129,8 @@ class WalFile : public NvmFile {
     }
     if (s.ok()) {
       // A sync that has failed may succeed next time without doing anything.
-      s = failure_ = slot_->mapping->Persist(slot_->size);
+      s = failure_ = slot_->mapping->SyncLength(slot_->size);
+      slot_->failed_to_sync = !s.ok();
     }
     return s;
   }

@@ -1,6 +1,7 @@
 // The mapped WAL: what it costs, what a crash leaves of it, and who reads it.
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <atomic>
 #include <csignal>
@@ -249,7 +250,13 @@ TEST_F(WalTest, UpdatesAreTailedAndArchived) {
   Flush();
   Settle();
   EXPECT_EQ(Stat("mapped_wals"), 2U);
-  EXPECT_EQ(BytesBelow(path_ + "/archive"), length);
+  const auto archive = FilesBelow(path_ + "/archive");
+  ASSERT_EQ(archive.size(), 1U);
+  EXPECT_EQ(archive.begin()->second, length);
+  // A finer time may be ahead of RocksDB's clock, which then deletes the file.
+  struct stat file {};
+  ASSERT_EQ(stat(archive.begin()->first.c_str(), &file), 0);
+  EXPECT_EQ(file.st_mtim.tv_nsec, 0);
 }
 
 // The other process of the next test.

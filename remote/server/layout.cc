@@ -104,14 +104,24 @@ std::optional<uint64_t> ParseFileId(const std::string& text) {
 
 IOStatus MakeDirectories(const std::string& dir) {
   fs::path path = fs::path(dir).is_absolute() ? "/" : ".";
+  // Each directory is synced into its parent before the next is made. So is the
+  // last that exists, since an earlier call may have ended just after making
+  // it.
+  fs::path unsynced;
+  const auto settle = [&] {
+    return unsynced.empty() || access(unsynced.c_str(), R_OK | W_OK) != 0
+               ? IOStatus::OK()
+               : SyncDirectory(unsynced);
+  };
   for (const fs::path& part : fs::path(dir).relative_path()) {
     const fs::path parent = std::exchange(path, path / part);
     if (!Exists(path)) {
+      SHALE_REMOTE_TRY(settle());
       SHALE_REMOTE_TRY(CheckCall(mkdir(path.c_str(), 0750), "create", path));
-      SHALE_REMOTE_TRY(SyncDirectory(parent));
     }
+    unsynced = part.empty() ? unsynced : parent;
   }
-  return IOStatus::OK();
+  return settle();
 }
 
 IOStatus SyncDirectory(const std::string& dir) {

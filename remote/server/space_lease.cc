@@ -27,6 +27,8 @@ IOStatus Space::Load(uint64_t* stored_bytes) {
       (Exists(dir_ + "/DESTROYED") ||
        (ListDirectory(dir_ + "/data", &data).ok() && data.empty()))) {
     // Its destruction or creation was cut short. Retire removes the rest.
+    // The marker may not be durable yet, and nothing may go before it is.
+    SHALE_REMOTE_TRY(SyncDirectory(dir_));
     return RemoveTree(dir_ + "/data");
   }
   exists_ = true;
@@ -79,7 +81,11 @@ IOStatus Space::Acquire(const AcquireRequest& request,
   }
   Meta meta{request.generation, static_cast<uint64_t>(time(nullptr)),
             request.lease.token, request.host, request.path};
-  SHALE_REMOTE_TRY(WriteMeta(dir_, meta));
+  if (IOStatus s = WriteMeta(dir_, meta); !s.ok()) {
+    // The next start would find it, so its owner must be able to as well.
+    exists_ = exists_ || Exists(dir_ + "/META");
+    return s;
+  }
   unlink((dir_ + "/DESTROYED").c_str());
   meta_ = std::move(meta);
   exists_ = true;
@@ -134,6 +140,7 @@ bool Space::Retire() {
   }
   // The marker goes last, or a crash would leave what looks like damage.
   retired_ = !exists_ && blobs_.empty() && RemoveTree(dir_ + "/data").ok() &&
+             (!Exists(dir_) || SyncDirectory(dir_).ok()) &&
              RemoveTree(dir_).ok();
   return retired_;
 }

@@ -17,7 +17,8 @@ Status Drain(const Target& target, const Progress& progress,
     s = stored.usable;
   }
   if (!s.ok() || !stored.tiered) {
-    return s;
+    // The last drain may have ended just before its own last sync.
+    return s.ok() ? SyncDirectory(stored.db_dir) : s;
   }
   // An encrypted MANIFEST cannot say whether a file that is gone was needed.
   Manifest manifest;
