@@ -20,7 +20,6 @@ namespace ROCKSDB_NAMESPACE::shale::remote {
 namespace {
 
 constexpr uint64_t kMinMemory = 8 << 20;
-constexpr Millis kJanitorPeriod{100};
 constexpr Millis kAcceptBackoff{20};
 constexpr Millis kRefusalTimeout{1000};
 
@@ -219,7 +218,7 @@ class RunningServer final : public Server {
   }
 
   void JanitorLoop() {
-    while (Await(-1, After(kJanitorPeriod))) {
+    while (Await(-1, After(context_.options.collect_period))) {
       context_.store.Collect();
       const std::lock_guard lock(mutex_);
       workers_.remove_if([](Worker& worker) {

@@ -48,6 +48,8 @@ struct ServerOptions {
   std::chrono::milliseconds lease_grace{2000};
   // How long a deleted file is kept for readers that may reconnect.
   std::chrono::milliseconds file_grace{10000};
+  // How often such files, and the threads of past sessions, are looked for.
+  std::chrono::milliseconds collect_period{100};
 
   Residency residency = Residency::kHottest;
   ReuseGuard reuse_guard = ReuseGuard::kByTransport;

@@ -19,7 +19,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shal
 
 # clang-tidy spends its time in RocksDB's headers, so each of these folders is
 # checked as one translation unit.
-BATCHED = ["api", "db", "env", "nvm_l0", "table", "test", "tools/shale"]
+BATCHED = ["api", "db", "env", "nvm_l0", "table", "test", "test/crash", "tools/shale"]
 
 
 def project_files() -> list[Path]:

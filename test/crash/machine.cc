@@ -1,0 +1,208 @@
+#include "shale/test/crash/machine.h"
+
+#include <filesystem>
+
+#include "rocksdb/listener.h"
+#include "rocksdb/table_properties.h"
+#include "shale/env.h"
+#include "shale/remote/server/store.h"
+#include "shale/test/crash/recorder.h"
+#include "shale/tools/shale/drain.h"
+#include "util/string_util.h"
+
+namespace ROCKSDB_NAMESPACE::shale::crash {
+namespace {
+
+class Silence : public Logger {
+ public:
+  Silence() : Logger(HEADER_LEVEL) {}
+
+  using Logger::Logv;
+  void Logv(const char*, va_list) override {}
+};
+
+// It would take a thread.
+class NoAutomaticRecovery : public EventListener {
+  void OnErrorRecoveryBegin(BackgroundErrorReason, Status,
+                            bool* automatic) override {
+    *automatic = false;
+  }
+};
+
+// Filling even the smallest matrix would make each state too slow to judge.
+class Marker : public TablePropertiesCollectorFactory {
+ public:
+  explicit Marker(const bool* on) : on_(on) {}
+
+  const char* Name() const override { return "Marker"; }
+  TablePropertiesCollector* CreateTablePropertiesCollector(
+      Context context) override {
+    return *on_ && context.level_at_creation == 0 ? new Mark : nullptr;
+  }
+
+ private:
+  class Mark : public TablePropertiesCollector {
+    const char* Name() const override { return "Mark"; }
+    Status AddUserKey(const Slice&, const Slice&, EntryType, SequenceNumber,
+                      uint64_t) override {
+      return Status::OK();
+    }
+    Status Finish(UserCollectedProperties*) override { return Status::OK(); }
+    UserCollectedProperties GetReadableProperties() const override {
+      return {};
+    }
+    bool NeedCompact() const override { return true; }
+  };
+
+  const bool* const on_;
+};
+
+}  // namespace
+
+Machine::Machine(const Scenario& scenario)
+    : has_server_(scenario.script.find("remote") != std::string::npos) {
+  std::filesystem::create_directory(root_);
+  PretendFileSystem(scenario.file_system);
+
+  server_options_.listen = {"shm://" + dir_ / "socket"};
+  server_options_.dir = root_ + "/server";
+  server_options_.memory = 8 * kMiB;
+  server_options_.residency = remote::Residency::kNothing;
+  server_options_.use_io_uring = false;
+  server_options_.lease_grace = server_options_.file_grace = {};
+  server_options_.collect_period = std::chrono::hours(1);
+  server_options_.log = [](const std::string&) {};
+
+  options_.create_if_missing = true;
+  options_.create_missing_column_families = true;
+  options_.compression = kNoCompression;
+  options_.write_buffer_size = 64 * kKiB;
+  options_.max_file_opening_threads = 1;
+  options_.max_bgerror_resume_count = 0;
+  options_.allow_fallocate = false;
+  options_.stats_dump_period_sec = options_.stats_persist_period_sec = 0;
+  options_.info_log = std::make_shared<Silence>();
+  options_.info_log_level = HEADER_LEVEL;
+  options_.listeners = {std::make_shared<NoAutomaticRecovery>()};
+  options_.table_properties_collector_factories = {
+      std::make_shared<Marker>(&marks_cells)};
+  if (scenario.adjust != nullptr) {
+    scenario.adjust(&options_);
+  }
+}
+
+Machine::~Machine() {
+  Stop();
+  PretendFileSystem(0);
+}
+
+Image Machine::NewImage() {
+  const Entry dir = {Type::kDirectory, ""};
+  return {{"/db", dir}, {"/nvm", dir}, {"/nvm2", dir}};
+}
+
+void Machine::Reset(const Image& image) {
+  Stop();
+  marks_cells = false;
+  WriteImage(image, root_);
+}
+
+std::string Machine::SettingsFor(const std::string& places) const {
+  const std::string nvm = "l0_size=4M;nvm_dir=" + root_;
+  const std::map<std::string, std::string> settings = {
+      {"l0", "l0_size=4M"},
+      {"nvm", nvm + "/nvm"},
+      {"nvm2", nvm + "/nvm2"},
+      {"tight", nvm + "/nvm;nvm_dir_limit=96K"},
+      {"remote", "remote_timeout_ms=5000;remote=" + server_options_.listen[0]}};
+  std::string text;
+  for (const std::string& place : StringSplit(places, '+')) {
+    text += settings.at(place) + ";";
+  }
+  return text;
+}
+
+std::vector<ColumnFamilyDescriptor> Machine::Descriptors() const {
+  return {{kDefaultColumnFamilyName, options_}, {"other", options_}};
+}
+
+Status Machine::StartServer() {
+  return has_server_ && server_ == nullptr
+             ? remote::Server::Start(server_options_, &server_)
+             : IOStatus::OK();
+}
+
+Status Machine::Open(const std::string& places) {
+  Status s = Close();
+  if (s.ok()) {
+    s = StartServer();
+  }
+  env_ = NewEnv(SettingsFor(places), &jobs_);
+  options_.env = env_.get();
+  DB* db = nullptr;
+  if (s.ok()) {
+    s = DB::Open(options_, db_dir(), Descriptors(), &families_, &db);
+  }
+  db_.reset(db);
+  return s;
+}
+
+Status Machine::OpenCheckpoint() {
+  Status s = Close();
+  options_.env = &jobs_;
+  DB* db = nullptr;
+  if (s.ok()) {
+    s = DB::OpenForReadOnly(options_, checkpoint_dir(), Descriptors(),
+                            &families_, &db);
+  }
+  db_.reset(db);
+  return s;
+}
+
+Status Machine::Close() {
+  if (db_ == nullptr) {
+    return Status::OK();
+  }
+  std::map<std::string, std::string> stats;
+  db_->GetMapProperty("shale.stats", &stats);
+  for (const auto& [name, number] : stats) {
+    stats_[name] = std::max<uint64_t>(stats_[name], std::stoull(number));
+  }
+  for (ColumnFamilyHandle* family : std::exchange(families_, {})) {
+    delete family;
+  }
+  return std::exchange(db_, nullptr)->Close();
+}
+
+void Machine::Stop() {
+  Close().PermitUncheckedError();
+  server_.reset();
+}
+
+Status Machine::Drain() {
+  Status s = Close();
+  if (s.ok()) {
+    s = StartServer();
+  }
+  admin::Target target;
+  target.db_dir = db_dir();
+  admin::AmountByTier copied;
+  return s.ok() ? admin::Drain(target, nullptr, &copied) : s;
+}
+
+Status Machine::Collect() {
+  Status s = Close();
+  server_.reset();
+  if (!s.ok() || !has_server_) {
+    return s;
+  }
+  remote::ServerMetrics metrics;
+  remote::Store store(server_options_, &metrics, [](const remote::Blob&) {});
+  s = store.Open();
+  if (s.ok()) {
+    store.Collect();
+  }
+  return s;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale::crash

@@ -1,0 +1,74 @@
+// A DB and its server in one tree, which the recorder can watch:
+//
+//   db/  nvm/  nvm2/  server/  checkpoint/
+
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "shale/remote/server/server.h"
+#include "shale/test/crash/batches.h"
+#include "shale/test/crash/image.h"
+#include "shale/test/crash/inline_jobs.h"
+#include "shale/test/crash/scenario.h"
+#include "shale/test/harness.h"
+
+namespace ROCKSDB_NAMESPACE::shale::crash {
+
+class Machine {
+ public:
+  explicit Machine(const Scenario& scenario);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  ~Machine();
+
+  const std::string& root() const { return root_; }
+  std::string db_dir() const { return root_ + "/db"; }
+  std::string checkpoint_dir() const { return root_ + "/checkpoint"; }
+
+  // Stops everything, and gives the tree these contents.
+  void Reset(const Image& image);
+  static Image NewImage();
+
+  // `places` are as in a script. The server is started if there is to be one.
+  Status Open(const std::string& places);
+  Status OpenCheckpoint();
+  Status Close();
+  void Stop();
+  Status Drain();
+
+  // Stops the server, and does what its janitor does.
+  Status Collect();
+
+  DB* db() const { return db_.get(); }
+  const Families& families() const { return families_; }
+  Options& options() { return options_; }
+  InlineJobs& jobs() { return jobs_; }
+
+  // While it is set, new cells are marked for compaction.
+  bool marks_cells = false;
+
+  // The highest that each has been at a Close.
+  const std::map<std::string, uint64_t>& stats() const { return stats_; }
+
+ private:
+  Status StartServer();
+  std::string SettingsFor(const std::string& places) const;
+  std::vector<ColumnFamilyDescriptor> Descriptors() const;
+
+  const TempDir dir_ = TempDir::InMemory();
+  const std::string root_ = dir_ / "root";
+  const bool has_server_;
+  remote::ServerOptions server_options_;
+  std::unique_ptr<remote::Server> server_;
+  InlineJobs jobs_;
+  Options options_;
+  std::unique_ptr<Env> env_;
+  std::unique_ptr<DB> db_;
+  Families families_;
+  std::map<std::string, uint64_t> stats_;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale::crash

@@ -1,0 +1,71 @@
+#include "shale/test/crash/scenario.h"
+
+#include <linux/magic.h>
+
+namespace ROCKSDB_NAMESPACE::shale::crash {
+
+const std::vector<Scenario>& Scenarios() {
+  static const std::vector<Scenario> scenarios = {
+      {"dax",
+       "open:nvm write write compact write flush write sync big write "
+       "open:nvm read write",
+       {"column_compactions", "recycled_cells", "recycled_wals"},
+       {},
+       [](DBOptions* options) {
+         // A mapped WAL has no torn tail.
+         options->wal_recovery_mode = WALRecoveryMode::kAbsoluteConsistency;
+         options->track_and_verify_wals_in_manifest = true;
+       }},
+      {"plain_files",
+       "open:nvm write compact write flush write open:nvm read write",
+       {"column_compactions", "recycled_cells"},
+       {},
+       nullptr,
+       EXT4_SUPER_MAGIC},
+      {"spill",
+       "open:tight write big write flush write compact write read",
+       {"spilled_files", "column_compactions"}},
+      {"unmapped",
+       "open:nvm big write flush write",
+       {"mapped_wals"},
+       {},
+       [](DBOptions* options) {
+         // Its first append is no whole record, as under encryption.
+         options->writable_file_max_buffer_size = 4096;
+       }},
+      {"kept_wals",
+       "open:nvm write flush write flush write flush write open:nvm write "
+       "flush write",
+       {"recycled_wals"},
+       {},
+       [](DBOptions* options) {
+         options->allow_2pc = true;
+         options->avoid_flush_during_recovery = true;
+         options->recycle_log_file_num = 1;
+       }},
+      {"copies",
+       "open:nvm+remote write compact write flush write checkpoint write",
+       {"remote_files", "mapped_wals"},
+       {},
+       [](DBOptions* options) { options->WAL_ttl_seconds = 100'000; }},
+      {"remote",
+       "open:nvm+remote write compact write compact collect open:nvm+remote "
+       "read write flush write drain collect open: write",
+       {"remote_files", "remote_rpc_reads"},
+       {"remote::MakeDirectories", "remote::Space::Destroy"}},
+      {"btrfs",
+       "open:nvm+remote write compact write flush write open:nvm+remote write",
+       {"remote_files", "recycled_cells"},
+       {},
+       nullptr,
+       BTRFS_SUPER_MAGIC},
+      {"settings",
+       "open: write open:nvm write flush write open:nvm2 write open:l0 write "
+       "open:nvm write drain open: write",
+       {"mapped_wals", "cells"},
+       {"NvmNamespace::Claim", "Tenure::Evacuate", "Tenure::Drain"}},
+  };
+  return scenarios;
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale::crash
