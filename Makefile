@@ -68,6 +68,19 @@ check-java: all jar ## Test the jar, alone and under Kafka Streams
 check-upstream-java: jar ## Run upstream's Java tests on the jar [JAR=stock]
 	java/test/run-upstream $(JAR)
 
+.PHONY: soak crashtest
+soak: dev-deps ## Judge at least 10,000 crash states, and fail each IO call [SEED]
+	$(call build,debug,crash_test)
+	SHALE_SOAK=1 SHALE_TEST_SEED=$(SEED) build/debug/bin/crash_test
+
+CRASHTEST = test/crashtest.py --db_stress build/debug/bin/db_stress --keep build/crashtest
+crashtest: dev-deps ## Run upstream's db_crashtest.py on the tiers [MINUTES, of each of four]
+	$(call build,debug,db_stress shale-server)
+	$(CRASHTEST) --minutes $(or $(MINUTES),30) blackbox nvm
+	$(CRASHTEST) --minutes $(or $(MINUTES),30) whitebox nvm
+	$(CRASHTEST) --minutes $(or $(MINUTES),10) blackbox remote
+	$(CRASHTEST) --minutes $(or $(MINUTES),10) whitebox remote
+
 lint: dev-deps ## Run the linters
 	cmake --preset debug --log-level=WARNING
 	tools/dev/lint.py --jobs $(JOBS)

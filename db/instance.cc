@@ -3,7 +3,7 @@
 namespace ROCKSDB_NAMESPACE::shale {
 
 std::map<std::string, uint64_t> Instance::Stats() const {
-  std::map<std::string, uint64_t> stats;
+  std::map<std::string, uint64_t> stats = TierStats();
   for (const char* name :
        {"rows", "columns", "cells", "l0_bytes", "l0_size", "column_compactions",
         "parallel_column_compactions", "max_column_bytes",
@@ -13,6 +13,11 @@ std::map<std::string, uint64_t> Instance::Stats() const {
   if (matrix != nullptr) {
     matrix->AddStats(&stats);
   }
+  return stats;
+}
+
+std::map<std::string, uint64_t> Instance::TierStats() const {
+  std::map<std::string, uint64_t> stats;
   const Container::Usage usage = tiers ? tiers->usage() : Container::Usage();
   stats["nvm_bytes"] = tiers == nullptr && db_dir
                            ? StoredNvmBytes(*db_dir)

@@ -22,6 +22,9 @@ class Instance {
   // REQUIRES: the DB mutex.
   std::map<std::string, uint64_t> Stats() const;
 
+  // The part of those that needs no lock.
+  std::map<std::string, uint64_t> TierStats() const;
+
   ParsedSettings settings;
   bool read_only = false;
   std::optional<std::string> db_dir;  // Nothing unless it is on POSIX.

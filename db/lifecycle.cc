@@ -152,6 +152,14 @@ Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
   return Tiers::Open(tiers, &db->tiers);
 }
 
+std::string ToText(const std::map<std::string, uint64_t>& stats) {
+  std::string text;
+  for (const auto& [name, number] : stats) {
+    text += number == 0 ? "" : " " + name + "=" + std::to_string(number);
+  }
+  return text;
+}
+
 void LogSettings(Logger* log, const Instance& db, const char* source) {
   Header(log, "Shale settings, from %s: %s", source,
          db.settings.ToString().c_str());
@@ -219,8 +227,14 @@ void OnOpened(const ImmutableDBOptions& options) {
 }
 
 void OnTick(const ImmutableDBOptions& options) {
-  if (options.shale_db && options.shale_db->tiers) {
-    options.shale_db->tiers->TrimFreeList();
+  const Instance* db = options.shale_db.get();
+  if (db == nullptr || db->tiers == nullptr) {
+    return;
+  }
+  db->tiers->TrimFreeList();
+  if (options.logger != nullptr &&
+      options.logger->GetInfoLogLevel() == InfoLogLevel::DEBUG_LEVEL) {
+    Debug(options.logger, "Shale tiers:%s", ToText(db->TierStats()).c_str());
   }
 }
 
@@ -229,11 +243,7 @@ void OnClose(const ImmutableDBOptions& options) {
   if (db == nullptr) {
     return;
   }
-  std::string counts;
-  for (const auto& [name, number] : db->Stats()) {
-    counts += number == 0 ? "" : " " + name + "=" + std::to_string(number);
-  }
-  Info(options.logger, "Shale stats at close:%s", counts.c_str());
+  Info(options.logger, "Shale stats at close:%s", ToText(db->Stats()).c_str());
   if (db->matrix != nullptr) {
     db->matrix->Close();
   }
