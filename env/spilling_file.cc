@@ -37,6 +37,11 @@ class SpillingFile : public FSWritableFile {
     }
     if (s.ok() && nvm_ == nullptr) {
       s = WriteAt(local_, path_, size_, data);
+      if (!s.ok()) {
+        // Half a record would stop a recovery that comes in the midst of
+        // Resume.
+        Resize(local_, path_, size_).PermitUncheckedError();
+      }
     }
     if (s.ok()) {
       size_.store(size_ + data.size(), std::memory_order_release);

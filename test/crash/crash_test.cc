@@ -40,8 +40,9 @@ std::vector<int> ErrorsOf(const std::string& function) {
 bool IsInEverySample(const Call& call) {
   const std::string text = call.function + " " + Describe(call.site);
   for (const char* part :
-       {"IfLinked", "Persist < CellFile::Sync",
-        "LinkSyncingFile::Sync < WalWriter", "SpillingFile::FinishSpill",
+       {"IfLinked", "WriteAt < SpillingFile::Append",
+        "Persist < CellFile::Sync", "LinkSyncingFile::Sync < WalWriter",
+        "SpillingFile::FinishSpill",
         "remote::SyncDirectory < remote::ReplaceFile < remote::WriteMeta",
         "SyncDirectory < Tenure::Drain"}) {
     if (text.find(part) != std::string::npos) {

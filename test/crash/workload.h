@@ -24,7 +24,7 @@ struct Promise {
   bool draining = false;
   bool drained = false;
   bool appending = false;  // Whether a WAL may be in the middle of a write.
-  bool torn = false;  // Whether one was at an earlier crash.
+  bool torn = false;       // Whether one was at an earlier crash.
 };
 
 // All that happened in one play.
