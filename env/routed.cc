@@ -91,7 +91,10 @@ route::Result IfLinked(const std::string& path, const Action& action) {
   if (!s.ok()) {
     return s;
   }
-  return target ? route::Result(action(*target)) : std::nullopt;
+  if (!target) {
+    return std::nullopt;
+  }
+  return action(*target);
 }
 
 // RocksDB deletes an archived WAL whose time is ahead of time(2), as if it were
