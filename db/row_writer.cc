@@ -90,9 +90,12 @@ TableBuilderOptions BuilderOptionsFor(const TableBuilderOptions& row,
           row.last_level_inclusive_max_seqno_threshold};
 }
 
-// A cell is read from its pages right after it is written, and its builder has
-// a buffer of its own.
-FileOptions FileOptionsFor(FileOptions row) {
+// A cell on POSIX is read from its pages right after it is written, and its
+// builder has a buffer of its own.
+FileOptions FileOptionsFor(const Instance& db, FileOptions row) {
+  if (!db.db_dir) {
+    return row;
+  }
   row.use_direct_writes = false;
   row.use_mmap_writes = false;
   row.writable_file_max_buffer_size =
@@ -162,7 +165,8 @@ Status RowWriter::BuildTable(
               event_logger, &whole);
   } else {
     // Without an event logger: a row gets one LOG line, not one for each cell.
-    const FileOptions cell_file = FileOptionsFor(file_options);
+    const FileOptions cell_file =
+        FileOptionsFor(*db_options.shale_db, file_options);
     s = WriteCells(
         tboptions, versions, *version->storage_info(), iter, range_del_iters,
         [&](const TableBuilderOptions& options, InternalIterator* entries,
@@ -254,6 +258,8 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
     Status s = build(BuilderOptionsFor(row_options, options, number), &part,
                      std::move(cell_tombstones), &cell);
     if (!s.ok()) {
+      // The statistics count what a failed flush wrote.
+      row->meta.fd.file_size = row_bytes + cell.meta.fd.GetFileSize();
       return s;
     }
     link_dir_ = request.dir;
@@ -272,12 +278,10 @@ void RowWriter::AddCell(Table cell, Table* row) {
   if (cell.meta.fd.GetFileSize() == 0) {
     return;
   }
-  if (cells_.empty()) {
-    row->meta = cell.meta;
-    row->properties = std::move(cell.properties);
-  } else {
-    row->properties.Add(cell.properties);
-  }
+  // Listeners take a flush's file for the last one that they saw created.
+  row->meta = cell.meta;
+  cell.properties.Add(row->properties);
+  row->properties = std::move(cell.properties);
   row->blob_files.insert(row->blob_files.end(), cell.blob_files.begin(),
                          cell.blob_files.end());
   cells_.push_back(std::move(cell.meta));
@@ -320,7 +324,7 @@ Status RowWriter::Commit(Status s, const TableBuilderOptions& row_options,
 
 void RowWriter::AddOtherCells(VersionEdit* edit, FileMetaData* meta) const {
   FileDescriptor& row = meta->fd;
-  for (size_t i = 1; i < cells_.size(); ++i) {
+  for (size_t i = 0; i + 1 < cells_.size(); ++i) {
     const FileDescriptor& cell = cells_[i].fd;
     edit->AddFile(0, cells_[i]);
     row.file_size += cell.file_size;

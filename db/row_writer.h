@@ -26,7 +26,7 @@ class RowWriter {
   explicit RowWriter(ColumnFamilyData* cfd) : cfd_(cfd) {}
 
   // Takes the place of upstream's BuildTable, and only calls that if the
-  // family has no matrix. `*meta` describes the first cell afterwards, and
+  // family has no matrix. `*meta` describes the last cell afterwards, and
   // the other results the whole row. A failed row leaves no cell behind.
   Status BuildTable(
       const std::string& dbname, VersionSet* versions,
@@ -50,7 +50,7 @@ class RowWriter {
       uint64_t* num_input_entries, uint64_t* memtable_payload_bytes = nullptr,
       uint64_t* memtable_garbage_bytes = nullptr);
 
-  // Adds the other cells to an edit that has the first, then widens the size
+  // Adds the other cells to an edit that has the last, then widens the size
   // and sequence numbers in `*meta` to the row's, for statistics and listeners.
   void AddOtherCells(VersionEdit* edit, FileMetaData* meta) const;
 
