@@ -3,8 +3,10 @@
 #include <map>
 
 #include "db/column_family.h"
+#include "shale/db/epochs.h"
 #include "shale/db/family.h"
 #include "shale/db/file_range.h"
+#include "shale/db/l0_index.h"
 #include "shale/db/matrix.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -15,6 +17,30 @@ constexpr double kUrgentExcess = 0.25;
 
 // Above this urgency the fullest column goes before those that are merely due.
 constexpr double kOnlyFullestAbove = 1.6;
+
+// The depth of L0 at which stock's defaults begin to slow writers.
+constexpr size_t kMaxPile = 20;
+
+// Files that are not cells, such as ingested ones, where too many overlap. A
+// read opens each of them, and the budget alone would let thousands pile up.
+std::vector<std::pair<int, FileMetaData*>> PiledFiles(
+    const VersionStorageInfo& version) {
+  std::vector<std::pair<int, FileMetaData*>> piled;
+  const L0Index* index = version.shale_l0.get();
+  for (size_t i = 0; index != nullptr && i < index->num_segments(); ++i) {
+    const size_t before = piled.size();
+    for (const uint32_t position : index->positions(i)) {
+      FileMetaData* file = index->file(position).file_metadata;
+      if (!IsInRow(file->epoch_number) && !file->being_compacted) {
+        piled.emplace_back(0, file);
+      }
+    }
+    if (piled.size() - before < kMaxPile) {
+      piled.resize(before);
+    }
+  }
+  return piled;
+}
 
 // The columns that hold a file which is due for a reason other than size.
 std::map<size_t, CompactionReason> DueColumns(const KeyOrder& order,
@@ -36,6 +62,7 @@ std::map<size_t, CompactionReason> DueColumns(const KeyOrder& order,
   add(v.FilesMarkedForPeriodicCompaction(),
       CompactionReason::kPeriodicCompaction);
   add(v.FilesMarkedForForcedBlobGC(), CompactionReason::kForcedBlobGC);
+  add(PiledFiles(v), CompactionReason::kLevelL0FilesNum);
   return due;
 }
 
@@ -51,7 +78,7 @@ ColumnPicker::ColumnPicker(ColumnFamilyData* cfd)
 ColumnPicker::~ColumnPicker() { family_->matrix().Remove(cfd_); }
 
 bool ColumnPicker::NeedsCompaction(const VersionStorageInfo* version) const {
-  return family_->matrix().MustDrain(cfd_) ||
+  return family_->matrix().MustDrain(cfd_) || !PiledFiles(*version).empty() ||
          LevelCompactionPicker::NeedsCompaction(version);
 }
 

@@ -20,9 +20,13 @@ constexpr uint64_t NextRowEpoch(uint64_t next) {
   return ((next + kEpochsPerRow - 1) / kEpochsPerRow | 1) * kEpochsPerRow;
 }
 
+constexpr bool IsInRow(uint64_t epoch) {
+  return epoch / kEpochsPerRow % 2 == 1;
+}
+
 // The same for all cells of a row. Any other file is a row of its own.
 constexpr uint64_t RowOf(uint64_t epoch) {
-  return epoch / kEpochsPerRow % 2 == 1 ? epoch - epoch % kEpochsPerRow : epoch;
+  return IsInRow(epoch) ? epoch - epoch % kEpochsPerRow : epoch;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale
