@@ -17,6 +17,7 @@ shale_db_test(reads_test)
 shale_db_test(row_table_test)
 shale_db_test(settings_test)
 shale_db_test(wal_test system_calls.cc)
+shale_db_test(stock_habits_test)
 
 foreach(name api_test operations_test remote_db_test tool_test)
   shale_db_test(${name})
