@@ -5,6 +5,7 @@ option(SHALE_STOCK "Build unpatched RocksDB with the same flags, as a baseline" 
 
 include(cmake/Toolchain.cmake)
 include(cmake/Upstream.cmake)
+include(cmake/UpstreamTests.cmake)
 if(SHALE_STOCK)
   return()
 endif()

@@ -68,6 +68,11 @@ check-java: all jar ## Test the jar, alone and under Kafka Streams
 check-upstream-java: jar ## Run upstream's Java tests on the jar [JAR=stock]
 	java/test/run-upstream $(JAR)
 
+.PHONY: check-upstream
+check-upstream: deps ## Run RocksDB's own suites, tiers on and off [ARGS]
+	$(call build,debug,upstream_tests shale-server)
+	test/upstream/run.py --build-jobs $(JOBS) $(ARGS)
+
 lint: dev-deps ## Run the linters
 	cmake --preset debug --log-level=WARNING
 	tools/dev/lint.py --jobs $(JOBS)

@@ -127,7 +127,7 @@ def main() -> None:
     if args.format:
         done = run("clang-format", "-i", *cxx) and run(ruff, "format", "-n", *python)
         sys.exit(0 if done else 1)
-    typed = [f for f in python if f.parts[0] != "test"]
+    typed = [f for f in python if f.parts[0] != "test" or "upstream" in f.parts]
     results = {
         "clang-format": run("clang-format", "--dry-run", "-Werror", *cxx),
         "shellcheck": run("shellcheck", "-x", *filter(is_shell, files)),
