@@ -17,7 +17,8 @@ build = cmake --preset $(1) --log-level=WARNING && \
 
 .NOTPARALLEL:
 .PHONY: all help deps dev-deps stock demo install package test check check-install lint format \
-	fuzz refresh bench-load bench-deep-l0 bench-remote clean
+	fuzz refresh check-upstream soak crashtest bench-wal \
+	bench-load bench-deep-l0 bench-remote clean
 
 all: deps ## Build the library and its tools in build/release
 	$(call build,release,all)
@@ -68,7 +69,6 @@ check-java: all jar ## Test the jar, alone and under Kafka Streams
 check-upstream-java: jar ## Run upstream's Java tests on the jar [JAR=stock]
 	java/test/run-upstream $(JAR)
 
-.PHONY: soak crashtest
 soak: dev-deps ## Judge at least 10,000 crash states, and fail each IO call [SEED]
 	$(call build,debug,crash_test)
 	SHALE_SOAK=1 SHALE_TEST_SEED=$(SEED) build/debug/bin/crash_test
@@ -80,6 +80,10 @@ crashtest: dev-deps ## Run upstream's db_crashtest.py on the tiers [MINUTES, of 
 	$(CRASHTEST) --minutes $(or $(MINUTES),30) whitebox nvm
 	$(CRASHTEST) --minutes $(or $(MINUTES),10) blackbox remote
 	$(CRASHTEST) --minutes $(or $(MINUTES),10) whitebox remote
+
+check-upstream: deps ## Run RocksDB's own suites, tiers on and off [ARGS]
+	$(call build,debug,upstream_tests shale-server)
+	test/upstream/run.py --build-jobs $(JOBS) $(ARGS)
 
 lint: dev-deps ## Run the linters
 	cmake --preset debug --log-level=WARNING
@@ -107,7 +111,6 @@ bench-load: all stock ## Compare writes [NVM_DIR DISK_DIR SCALE ROUNDS]
 bench-deep-l0: all stock ## Compare reads of a deep L0 [NVM_DIR ROWS ROUNDS]
 	@$(BENCH) deep-l0
 
-.PHONY: bench-wal
 bench-wal: all stock ## Compare synced puts [NVM_DIR DISK_DIR SCALE ROUNDS]
 	@$(BENCH) wal
 

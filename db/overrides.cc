@@ -27,7 +27,7 @@ std::vector<const char*> OverriddenOptions(const ParsedSettings& settings) {
       "recycle_log_file_num: no effect on a WAL in nvm_dir");
   add(!settings.remote.empty(),
       "allow_mmap_reads, direct IO: not used for remote tables");
-  add(true, "best_efforts_recovery: recovers to whole Versions only");
+  add(true, "best_efforts_recovery: drops only whole rows of L0");
   return options;
 }
 

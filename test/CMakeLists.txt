@@ -16,6 +16,7 @@ shale_db_test(placement_test)
 shale_db_test(reads_test)
 shale_db_test(row_table_test)
 shale_db_test(settings_test)
+shale_db_test(stock_habits_test)
 shale_db_test(wal_test system_calls.cc)
 add_subdirectory(crash)
 
