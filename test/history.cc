@@ -372,7 +372,13 @@ std::string History::Ingest() {
     EXPECT_OK(writer.DeleteRange(begin, end));
   }
   EXPECT_OK(writer.Finish());
-  EXPECT_OK(db_->IngestExternalFile({file}, IngestExternalFileOptions()));
+  // Stock's atomic flush can wait for another family's memtable number, and so
+  // return early. The ingestion notices, and asks to be tried again.
+  Status s = Status::TryAgain();
+  for (int attempt = 0; s.IsTryAgain() && attempt < 10000; ++attempt) {
+    s = db_->IngestExternalFile({file}, IngestExternalFileOptions());
+  }
+  EXPECT_OK(s);
   return "ingest";
 }
 
