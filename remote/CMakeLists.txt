@@ -34,7 +34,7 @@ set(tests ${SHALE_SOURCE_DIR}/test/remote)
 # Starts, kills and restarts a server: see test/remote/test_server.h.
 add_library(shale_test_server STATIC EXCLUDE_FROM_ALL ${tests}/test_server.cc)
 target_link_libraries(shale_test_server PRIVATE shale_code PUBLIC shale_remote_server)
-target_compile_definitions(shale_test_server PRIVATE
+target_compile_definitions(shale_test_server PUBLIC
   SHALE_SERVER_PROGRAM="$<TARGET_FILE:shale-server>")
 add_dependencies(shale_test_server shale-server)
 

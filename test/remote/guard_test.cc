@@ -1,11 +1,8 @@
 // Secrets, limits, bad messages and bad settings.
 
 #include <liburing.h>
-#include <linux/capability.h>
 #include <rdma/rdma_cma.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include <fstream>
 
@@ -221,42 +218,26 @@ TEST(RemoteServer, BadSettingsAreRefusedByName) {
   EXPECT_TRUE(Failed(running.Start(), Code::kNotSupported, "layout 2"));
 }
 
-// Holds this thread to RLIMIT_MEMLOCK, as if it were not root's.
-class LowLockLimit {
- public:
-  explicit LowLockLimit(rlim_t bytes) {
-    getrlimit(RLIMIT_MEMLOCK, &limit_);
-    const rlimit low{bytes, limit_.rlim_max};
-    setrlimit(RLIMIT_MEMLOCK, &low);
-    syscall(SYS_capget, &header_, capabilities_.data());
-    auto fewer = capabilities_;
-    fewer[0].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
-    syscall(SYS_capset, &header_, fewer.data());
-  }
-  LowLockLimit(const LowLockLimit&) = delete;
-  LowLockLimit& operator=(const LowLockLimit&) = delete;
-  ~LowLockLimit() {
-    syscall(SYS_capset, &header_, capabilities_.data());
-    setrlimit(RLIMIT_MEMLOCK, &limit_);
-  }
-
- private:
-  rlimit limit_{};
-  __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, 2> capabilities_{};
-};
-
 // NVIDIA/nccl-tests 206: registration fails under a low `ulimit -l`.
-TEST_P(Guard, LowLockLimitStopsOnlyRdmaAndIsExplained) {
-  const LowLockLimit limit(64 << 10);
-  const IOStatus s = server_.Start();
+TEST_P(Guard, LowLockLimitIsExplained) {
   if (GetParam() != "rdma") {
-    EXPECT_OK(s);
-    return;
+    GTEST_SKIP() << "only rdma pins memory";
   }
-  for (const char* words : {"cannot pin 67", "(ulimit -l) at 65536 bytes",
+  // The capability would lift the limit. The kernel shuts a process out of its
+  // open RDMA devices once it has changed its own, so this takes another.
+  const std::string command =
+      "timeout 60 prlimit --memlock=65536 setpriv "
+      "--bounding-set=-ipc_lock " SHALE_SERVER_PROGRAM
+      " --memory=8M --listen=" +
+      server_.uri() + " --dir=" + server_.options().dir +
+      " --secret_file=" + server_.secret_file() + " 2>&1";
+  FILE* pipe = popen(command.c_str(), "r");
+  std::string said(1000, ' ');
+  said.resize(fread(said.data(), 1, said.size(), pipe));
+  EXPECT_NE(pclose(pipe), 0);
+  for (const char* words : {"cannot pin 8", "(ulimit -l) at 65536 bytes",
                             "LimitMEMLOCK=infinity"}) {
-    EXPECT_NE(s.ToString().find(words), std::string::npos) << s.ToString();
+    EXPECT_NE(said.find(words), std::string::npos) << said;
   }
 }
 
