@@ -368,7 +368,11 @@ TEST_F(OperationsTest, LdbAndSstDumpReachEveryTier) {
   expect_in(run(ldb + "dump --count_only"), keys);
   expect_in(run(ldb + "list_live_files_metadata"), table_of_level[2]);
   expect_in(run(ldb + "checkconsistency"), "OK");
-  run(ldb + "checkpoint --checkpoint_dir=" + disk_ / "checkpoint");
+  {
+    // Upstream's command never deletes its Checkpoint object.
+    const ScopedVariable leaks("LSAN_OPTIONS", "detect_leaks=0");
+    run(ldb + "checkpoint --checkpoint_dir=" + disk_ / "checkpoint");
+  }
   run(ldb + "backup --backup_dir=" + disk_ / "backups");
   run("ldb --db=" + disk_ / "restored restore --backup_dir=" +
       disk_ / "backups");

@@ -1,5 +1,8 @@
 # The crash explorer. docs/durability.md says how it works.
 
+# TSan's runtime calls the explorer's mmap before it can run instrumented code.
+set_source_files_properties(interpose.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 shale_test(crash_test ${sources})
 target_link_libraries(crash_test PRIVATE shale_harness shale_admin shale_remote_server

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -34,6 +35,9 @@ namespace ROCKSDB_NAMESPACE::shale::crash {
 namespace {
 
 using Place = Interception::Place;
+
+// False while the libraries start, which may be before a sanitizer has.
+const bool started = getpid() > 0;
 
 Event Named(Event::Kind kind, const Place& place, Inode inode = 0) {
   Event event(kind, inode);
@@ -280,6 +284,11 @@ INTERPOSE(int, msync, (void* address, size_t size, int flags)) {
 INTERPOSE(void*, mmap,
           (void* hint, size_t size, int protection, int flags, int fd,
            off_t offset)) {
+  if (!started) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<void*>(
+        syscall(SYS_mmap, hint, size, protection, flags, fd, offset));
+  }
   if ((flags & MAP_SYNC) != 0 && PretendedFileSystem() == 0) {
     flags = MAP_SHARED;
   }
