@@ -283,6 +283,17 @@ Result Exists(const std::string& path) {
   return s && s->IsPathNotFound() ? IOStatus::NotFound() : s;
 }
 
+// POSIX would open the target, which a remote table does not have here.
+Result IsDirectory(const std::string& path, bool* is_dir) {
+  if (!TierTarget(path)) {
+    return std::nullopt;
+  }
+  if (is_dir != nullptr) {
+    *is_dir = false;
+  }
+  return IOStatus::OK();
+}
+
 Result Size(const std::string& path, uint64_t* size) {
   return OnServer(path, TableTarget(path), [&](auto& space, const auto& name) {
     return space.GetFileSize(name, size);

@@ -27,6 +27,7 @@ Result Rename(const std::string& from, const std::string& to);
 Result Link(const std::string& from, const std::string& to);
 Result CountLinks(const std::string& path, uint64_t* count);
 Result Exists(const std::string& path);
+Result IsDirectory(const std::string& path, bool* is_dir);
 Result Size(const std::string& path, uint64_t* size);
 Result WalSize(const std::string& path, uint64_t* size);
 Result ModificationTime(const std::string& path, uint64_t* time);
@@ -105,6 +106,12 @@ class Routed : public Posix {
                       IODebugContext* dbg) override {
     const route::Result s = route::Exists(path);
     return s ? *s : Posix::FileExists(path, options, dbg);
+  }
+
+  IOStatus IsDirectory(const std::string& path, const IOOptions& options,
+                       bool* is_dir, IODebugContext* dbg) override {
+    const route::Result s = route::IsDirectory(path, is_dir);
+    return s ? *s : Posix::IsDirectory(path, options, is_dir, dbg);
   }
 
   IOStatus GetFileSize(const std::string& path, const IOOptions& options,

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "file/file_util.h"
 #include "rocksdb/filter_policy.h"
 #include "rocksdb/listener.h"
 #include "rocksdb/table.h"
@@ -198,6 +199,13 @@ TEST_F(RemoteDbTest, UnreachableServerFailsEveryOpenAndChangesNothing) {
   EXPECT_TRUE(FailsWith(TryOpen(SettingsFor(other)), {server_.uri()}));
   ASSERT_OK(server_.Start());
   ExpectModelAt(path_);
+}
+
+TEST_F(RemoteDbTest, DirectoryCanBeWalkedAndDeletedThroughTheEnv) {
+  OpenAndFill();
+  Close();
+  ASSERT_OK(DestroyDir(Env::Default(), path_));
+  EXPECT_TRUE(Env::Default()->FileExists(path_).IsNotFound());
 }
 
 TEST_F(RemoteDbTest, BadRemoteSettingsAreRefused) {
