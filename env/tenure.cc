@@ -20,10 +20,12 @@ bool KeepsRemote(const Survey& survey) {
               : survey.wanted_server == survey.holding_server);
 }
 
-// A crash while a namespace is made or removed leaves it without an OWNER.
+// A crash while a namespace is made or removed leaves it without an OWNER. One
+// whose files may yet be linked to is left for `shale gc`.
 IOStatus RemoveUnclaimed(const Survey& survey, const ShaleFile& file) {
   if (survey.nvm.standing != Standing::kMissing || file.nvm_namespace.empty() ||
-      file.identity != survey.self.identity) {
+      file.identity != survey.self.identity ||
+      !survey.CheckAllLinksFound(survey.nvm).ok()) {
     return IOStatus::OK();
   }
   return NvmNamespace(file.nvm_namespace).Remove();
@@ -96,7 +98,7 @@ IOStatus Tenure::Evacuate(const Holding& holding, Logger* log) const {
       holding.standing == Standing::kBehind) {
     Warn(log,
          "Shale: this DB is a copy of %s, which keeps %s. If that DB is gone "
-         "for good, delete that.",
+         "for good, `shale gc` can delete that.",
          holding.recorded.db_path.c_str(), holding.description.c_str());
   }
   return IOStatus::OK();

@@ -246,6 +246,19 @@ TEST_F(ToolTest, NamespaceStaysWhileItsLinksAreUnseen) {
   ExpectPlainDb();
 }
 
+TEST_F(ToolTest, NamespaceWithoutAnOwnerStaysWhileItsLinksAreUnseen) {
+  options_.wal_dir = disk_ / "wal";
+  Open(OnNvm("nvm_wal=true"));
+  Put("only in", "the WAL");
+  Close();
+  const auto wals = FilesBelow(nvm_.path(), ".log");
+  ASSERT_FALSE(wals.empty());
+  fs::remove(NvmNamespace() + "/OWNER");
+  fs::rename(disk_ / "wal", disk_ / "moved");
+  ASSERT_OK(TryOpen(";"));
+  EXPECT_EQ(FilesBelow(nvm_.path(), ".log"), wals);
+}
+
 TEST_F(ToolTest, SalvagingACopyLeavesTheOriginalsDirectoriesAlone) {
   options_.wal_dir = disk_ / "wal";
   OpenAndFill("nvm_wal=true");
