@@ -65,10 +65,15 @@ bool ShaleFile::AddLinkDir(const std::string& db_dir, const std::string& dir) {
          link_dirs.insert(below ? path.substr(db_dir.size() + 1) : path).second;
 }
 
-void ShaleFile::ForgetOutsideDirs() {
+bool ShaleFile::ForgetOutsideDirsIfCopy(const std::string& dir_identity) {
+  if (dir_identity == identity) {
+    return false;
+  }
+  const size_t recorded = link_dirs.size();
   for (auto it = link_dirs.begin(); it != link_dirs.end();) {
     it = StartsWith(*it, "/") ? link_dirs.erase(it) : std::next(it);
   }
+  return link_dirs.size() < recorded;
 }
 
 std::vector<std::string> ShaleFile::LinkDirs(const std::string& db_dir) const {

@@ -32,7 +32,10 @@ struct ShaleFile {
   // whether `dir` is new.
   bool AddLinkDir(const std::string& db_dir, const std::string& dir);
   std::vector<std::string> LinkDirs(const std::string& db_dir) const;
-  void ForgetOutsideDirs();
+
+  // A copy has no claim on the original's other directories. Returns whether
+  // the DB directory with this identity had any to forget.
+  bool ForgetOutsideDirsIfCopy(const std::string& dir_identity);
 
   std::string settings;
   uint64_t generation = 0;

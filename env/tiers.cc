@@ -41,10 +41,7 @@ IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
   if (!s.ok()) {
     return s;
   }
-  // A copy has no claim on the original's other directories.
-  if (self.identity != file.identity) {
-    file.ForgetOutsideDirs();
-  }
+  file.ForgetOutsideDirsIfCopy(self.identity);
   file.settings = options.settings;
   for (const std::string& dir : options.data_dirs) {
     file.AddLinkDir(tiers->db_dir_, dir);

@@ -14,7 +14,6 @@ namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
 constexpr uint64_t kOwnerVersion = 1;
-constexpr std::string_view kPrefix = "shale-";
 constexpr size_t kIdLength = 32;
 
 struct flock WholeFile() {

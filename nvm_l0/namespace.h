@@ -7,6 +7,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "shale/nvm_l0/posix.h"
 
@@ -26,6 +27,8 @@ std::string NewNamespaceId();
 
 class NvmNamespace {
  public:
+  static constexpr std::string_view kPrefix = "shale-";
+
   explicit NvmNamespace(std::string path) : path_(std::move(path)) {}
 
   static std::string NewPath(const std::string& nvm_dir);

@@ -10,7 +10,7 @@ namespace {
 
 using State = NamespaceStatus::State;
 
-constexpr std::string_view kPrefix = "shale-";
+constexpr std::string_view kPrefix = NvmNamespace::kPrefix;
 
 State StateOf(const NamespaceStatus& space) {
   ShaleFile file;

@@ -52,15 +52,10 @@ Status Inventory::Take(const Target& target) {
   return s;
 }
 
-// A copy has no claim on the original's other directories.
 Status Inventory::ChooseDirectories(const Target& target) {
   Owner self;
   Status s = DescribeOwner(db_dir, 0, &self);
-  const size_t recorded = shale_file.link_dirs.size();
-  if (self.identity != shale_file.identity) {
-    shale_file.ForgetOutsideDirs();
-  }
-  if (s.ok() && shale_file.link_dirs.size() < recorded &&
+  if (s.ok() && shale_file.ForgetOutsideDirsIfCopy(self.identity) &&
       target.data_dirs.empty()) {
     s = Status::InvalidArgument(
         db_dir +
