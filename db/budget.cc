@@ -37,8 +37,9 @@ uint64_t Budget::Capacity() const {
 }
 
 size_t Budget::FairColumns() const {
-  return std::clamp(memtable_size_ / kGoodCellBytes, kMinColumns,
-                    kMaxFairColumns);
+  return one_column_ ? 1
+                     : std::clamp(memtable_size_ / kGoodCellBytes, kMinColumns,
+                                  kMaxFairColumns);
 }
 
 uint64_t Budget::MaxColumnBytes() const {

@@ -20,8 +20,10 @@ namespace shale {
 // What follows from l0_size and the memtable size.
 class Budget {
  public:
-  Budget(uint64_t l0_size, uint64_t memtable_size)
-      : l0_size_(l0_size), memtable_size_(memtable_size) {}
+  Budget(uint64_t l0_size, uint64_t memtable_size, bool one_column = false)
+      : l0_size_(l0_size),
+        memtable_size_(memtable_size),
+        one_column_(one_column) {}
 
   // What pacing allows L0 to reach. It passes l0_size only when that holds too
   // few memtables to keep writing; the excess spills.
@@ -52,6 +54,7 @@ class Budget {
 
   uint64_t l0_size_;
   uint64_t memtable_size_;
+  bool one_column_;
 };
 
 // Bytes that leave L0 for each second in which some are due to. The past fades

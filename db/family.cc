@@ -4,7 +4,7 @@
 
 #include "db/version_set.h"
 #include "shale/db/file_range.h"
-#include "shale/db/matrix.h"
+#include "shale/db/instance.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -21,11 +21,20 @@ std::vector<Sample> SampleLevel(const KeyOrder& order,
 
 }  // namespace
 
+Family::Family(const Instance& db, const Comparator* comparator)
+    : matrix_(db.matrix),
+      order_(comparator),
+      one_column_(db.settings.ablate.count("columns") > 0),
+      wide_levels_(db.settings.ablate.count("wide_levels") == 0) {}
+
 Budget Family::budget(const MutableCFOptions& options) const {
-  return {matrix_->l0_size(), options.write_buffer_size};
+  return {matrix_->l0_size(), options.write_buffer_size, one_column_};
 }
 
 uint64_t Family::BaseLevelBytes(const MutableCFOptions& options) const {
+  if (!wide_levels_) {
+    return options.max_bytes_for_level_base;
+  }
   return std::max(options.max_bytes_for_level_base,
                   budget(options).BaseLevelBytes(matrix_->active_families()));
 }

@@ -18,12 +18,12 @@ struct MutableCFOptions;
 
 namespace shale {
 
+class Instance;
 class Matrix;
 
 class Family {
  public:
-  Family(std::shared_ptr<Matrix> matrix, const Comparator* comparator)
-      : matrix_(std::move(matrix)), order_(comparator) {}
+  Family(const Instance& db, const Comparator* comparator);
 
   Matrix& matrix() const { return *matrix_; }
   const KeyOrder& order() const { return order_; }
@@ -49,6 +49,8 @@ class Family {
 
   const std::shared_ptr<Matrix> matrix_;
   const KeyOrder order_;
+  const bool one_column_;
+  const bool wide_levels_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Columns> columns_;

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <cmath>
 #include <sstream>
 
 #include "shale/nvm_l0/posix.h"
 #include "shale/remote/client.h"
+#include "shale/remote/size.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -35,7 +35,7 @@ Status Bad(const std::string& key, const std::string& value,
 
 Status Assign(const std::string& key, const std::string& value,
               std::optional<uint64_t>* size) {
-  *size = ParseSize(value);
+  *size = remote::ParseSize(value);
   return *size ? Status::OK()
                : Bad(key, value,
                      "is not a size; write a number with an optional unit, "
@@ -82,10 +82,11 @@ Status Assign(const std::string& key, const std::string& value,
   parts->clear();
   for (const std::string& word : StringSplit(value, ',')) {
     const std::string part = Trim(word);
-    if (part != "hints" && part != "filters" && part != "vectors" &&
-        part != "row_index") {
+    if (part != "columns" && part != "wide_levels" && part != "hints" &&
+        part != "filters" && part != "vectors" && part != "row_index") {
       return Bad(key, value,
-                 "must list only hints, filters, vectors or row_index");
+                 "must list only columns, wide_levels, hints, filters, "
+                 "vectors or row_index");
     }
     parts->insert(part);
   }
@@ -149,33 +150,6 @@ std::string SizeToString(uint64_t size) {
 }
 
 }  // namespace
-
-std::optional<uint64_t> ParseSize(const std::string& text) {
-  const std::string lower = Lower(Trim(text));
-  if (lower.empty() ||
-      std::isdigit(static_cast<unsigned char>(lower[0])) == 0) {
-    return std::nullopt;
-  }
-  double number = 0;
-  const char* const end = lower.data() + lower.size();
-  const auto [rest, error] =
-      std::from_chars(lower.data(), end, number, std::chars_format::fixed);
-  std::string unit = Trim(std::string(rest, end));
-  const size_t power =
-      unit.empty() ? std::string::npos : std::string("kmgt").find(unit[0]);
-  if (power != std::string::npos) {
-    number = std::ldexp(number, 10 * static_cast<int>(power + 1));
-    unit.erase(0, unit.substr(1) == "ib" ? 2 : 1);
-  } else if (number != std::floor(number)) {
-    return std::nullopt;
-  }
-  // The cap leaves room for the multiples of a budget that size the levels.
-  if (error != std::errc() || (!unit.empty() && unit != "b") ||
-      number > 0x1p56) {
-    return std::nullopt;
-  }
-  return static_cast<uint64_t>(number);
-}
 
 Status ParsedSettings::Parse(const std::string& text,
                              ParsedSettings* settings) {

@@ -43,13 +43,10 @@ struct ParsedSettings {
   std::optional<uint64_t> remote_timeout_ms;
   std::string only_under;
 
-  // Parts of the read path to turn off, to measure what they give.
+  // Parts of the engine to turn off, to measure what they give.
   std::set<std::string> ablate;
 };
 
 RemoteServer ServerOf(const ParsedSettings& settings);
-
-// "512M", "1.5 GiB" or "8g"; every unit is a power of 1024.
-std::optional<uint64_t> ParseSize(const std::string& text);
 
 }  // namespace ROCKSDB_NAMESPACE::shale

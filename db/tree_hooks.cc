@@ -94,8 +94,8 @@ void AdoptFamily(ColumnFamilyData* cfd,
          cfd->GetName().c_str(), reason);
     return;
   }
-  ioptions.shale_family = std::make_shared<Family>(ioptions.shale_db->matrix,
-                                                   cfd->user_comparator());
+  ioptions.shale_family =
+      std::make_shared<Family>(*ioptions.shale_db, cfd->user_comparator());
   *picker = std::make_unique<ColumnPicker>(cfd);
 }
 

@@ -89,6 +89,28 @@ TEST_F(CompactionTest, FlushAndRecoveryWriteRowsOfCells) {
   ExpectModel();
 }
 
+TEST_F(CompactionTest, ColumnsAndWideLevelsCanBeTurnedOff) {
+  options_.level_compaction_dynamic_level_bytes = false;
+  const auto base_level_bytes = [&](const std::string& settings) {
+    path_ = disk_ / settings;
+    model_.clear();
+    Open(settings);
+    FillRandom(12'000, 1000);
+    Settle();
+    ExpectModel();
+    ColumnFamilyMetaData tree;
+    db_->GetColumnFamilyMetaData(&tree);
+    return tree.levels[1].size;
+  };
+  EXPECT_GT(base_level_bytes("l0_size=4M;ablate=columns"),
+            options_.max_bytes_for_level_base);
+  EXPECT_GT(Stat("column_compactions"), 0U);
+  EXPECT_EQ(Stat("columns"), 1U);
+  EXPECT_LE(base_level_bytes("l0_size=4M;ablate=wide_levels"),
+            options_.max_bytes_for_level_base);
+  EXPECT_GE(Stat("columns"), 8U);
+}
+
 TEST_F(CompactionTest, RangeTombstoneIsCutAtTheColumns) {
   Open("l0_size=4M");
   FillRandom(200, 1000);

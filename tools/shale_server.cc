@@ -8,6 +8,7 @@
 #include <string>
 
 #include "shale/remote/server/server.h"
+#include "shale/remote/size.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
 namespace {
@@ -39,6 +40,16 @@ IOStatus ParseCount(const std::string& text, size_t* count) {
              : IOStatus::InvalidArgument("'" + text + "' is not a number");
 }
 
+IOStatus SetSize(const std::string& text, uint64_t* size) {
+  const std::optional<uint64_t> parsed = ParseSize(text);
+  if (!parsed) {
+    return IOStatus::InvalidArgument("'" + text +
+                                     "' is not a size such as 512M or 8GiB");
+  }
+  *size = *parsed;
+  return IOStatus::OK();
+}
+
 IOStatus SetFlag(const std::string& name, const std::string& value,
                  ServerOptions* options) {
   if (name == "--listen") {
@@ -50,9 +61,9 @@ IOStatus SetFlag(const std::string& name, const std::string& value,
   } else if (name == "--metrics") {
     options->metrics_listen = value;
   } else if (name == "--memory") {
-    return ParseSize(value, &options->memory);
+    return SetSize(value, &options->memory);
   } else if (name == "--disk_limit") {
-    return ParseSize(value, &options->disk_limit);
+    return SetSize(value, &options->disk_limit);
   } else if (name == "--max_connections") {
     return ParseCount(value, &options->max_connections);
   } else {

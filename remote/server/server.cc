@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <list>
 
 #include "shale/remote/auth.h"
@@ -256,26 +255,6 @@ IOStatus Server::Start(const ServerOptions& options,
   SHALE_REMOTE_TRY(running->Open());
   *server = std::move(running);
   return IOStatus::OK();
-}
-
-IOStatus ParseSize(const std::string& text, uint64_t* size) {
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, *size);
-  std::string suffix(parsed.ptr, end);
-  std::transform(suffix.begin(), suffix.end(), suffix.begin(),
-                 [](unsigned char c) { return std::tolower(c); });
-  int shift = 0;
-  for (const std::string unit : {"", "k", "m", "g", "t"}) {
-    const bool matches = suffix == unit || suffix == unit + "b" ||
-                         (shift > 0 && suffix == unit + "ib");
-    if (matches && parsed.ec == std::errc() && *size <= UINT64_MAX >> shift) {
-      *size <<= shift;
-      return IOStatus::OK();
-    }
-    shift += 10;
-  }
-  return IOStatus::InvalidArgument("'" + text +
-                                   "' is not a size such as 512M or 8GiB");
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale::remote

@@ -76,7 +76,4 @@ class Server {
   virtual std::string Metrics() const = 0;
 };
 
-// Parses 8388608, 8M, 8m, 8MB or 8MiB; K, M, G and T are powers of 1024.
-IOStatus ParseSize(const std::string& text, uint64_t* size);
-
 }  // namespace ROCKSDB_NAMESPACE::shale::remote

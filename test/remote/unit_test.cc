@@ -28,18 +28,6 @@ TEST(RemoteSettings, Uris) {
                      Code::kInvalid, "107"));
 }
 
-TEST(RemoteSettings, Sizes) {
-  uint64_t size = 0;
-  for (const char* text : {"8589934592", "8g", "8G", "8GB", "8GiB", "8192m"}) {
-    EXPECT_OK(ParseSize(text, &size));
-    EXPECT_EQ(size, 8ULL << 30) << text;
-  }
-  for (const char* text : {"", "G", "-1G", "8 G", "8Q", "8iB", "1.5G",
-                           "16777216T", "99999999999999999999"}) {
-    EXPECT_TRUE(ParseSize(text, &size).IsInvalidArgument()) << text;
-  }
-}
-
 TEST(RemoteProtocol, BytesAreAsDrawn) {
   EXPECT_EQ(Slice(Encode(ReadRequest{{1, "ab", 2}, true, {{0x0304, 5}}}))
                 .ToString(/*hex=*/true),

@@ -1,0 +1,41 @@
+#include "shale/remote/size.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+
+#include "util/string_util.h"
+
+namespace ROCKSDB_NAMESPACE::shale::remote {
+
+std::optional<uint64_t> ParseSize(const std::string& text) {
+  std::string lower = trim(text);
+  std::transform(lower.begin(), lower.end(), lower.begin(),
+                 [](unsigned char c) { return std::tolower(c); });
+  if (lower.empty() ||
+      std::isdigit(static_cast<unsigned char>(lower[0])) == 0) {
+    return std::nullopt;
+  }
+  double number = 0;
+  const char* const end = lower.data() + lower.size();
+  const auto [rest, error] =
+      std::from_chars(lower.data(), end, number, std::chars_format::fixed);
+  std::string unit = trim(std::string(rest, end));
+  const size_t power =
+      unit.empty() ? std::string::npos : std::string("kmgt").find(unit[0]);
+  if (power != std::string::npos) {
+    number = std::ldexp(number, 10 * static_cast<int>(power + 1));
+    unit.erase(0, unit.substr(1) == "ib" ? 2 : 1);
+  } else if (number != std::floor(number)) {
+    return std::nullopt;
+  }
+  // The cap leaves room for the multiples of a budget that size the levels.
+  if (error != std::errc() || (!unit.empty() && unit != "b") ||
+      number > 0x1p56) {
+    return std::nullopt;
+  }
+  return static_cast<uint64_t>(number);
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale::remote
