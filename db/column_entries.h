@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "shale/db/row_survey.h"
+#include "shale/table/prefetch.h"
 #include "table/internal_iterator.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -14,7 +15,11 @@ class ColumnEntries : public InternalIterator {
  public:
   ColumnEntries(const KeyOrder& order, InternalIterator* row,
                 const RowSurvey& survey)
-      : order_(order), row_(row), addresses_(survey.addresses) {
+      : order_(order),
+        row_(row),
+        addresses_(survey.addresses),
+        entry_bytes_(survey.written_bytes /
+                     std::max<size_t>(addresses_.size(), 1)) {
     row_->SeekToFirst();
   }
 
@@ -34,9 +39,7 @@ class ColumnEntries : public InternalIterator {
   void Next() override {
     if (++ahead_ < addresses_.size()) {
       // The skip list's link is just before the key, and the value follows it.
-      for (const ptrdiff_t offset : {-16, 48, 112, 176}) {
-        __builtin_prefetch(addresses_[ahead_] + offset);
-      }
+      PrefetchBytes(addresses_[ahead_] - 16, entry_bytes_ + CACHE_LINE_SIZE);
     }
     row_->Next();
     Check();
@@ -74,7 +77,8 @@ class ColumnEntries : public InternalIterator {
   const KeyOrder& order_;
   InternalIterator* const row_;
   const std::vector<const char*>& addresses_;
-  size_t ahead_ = 8;
+  const uint64_t entry_bytes_;  // On average.
+  size_t ahead_ = entry_bytes_ < 1024 ? 8 : 2;
   const std::string* end_ = nullptr;
   Slice key_;
   bool valid_ = false;

@@ -19,6 +19,24 @@ std::vector<Sample> SampleLevel(const KeyOrder& order,
   return samples;
 }
 
+// One sample for each column: there are thousands of cells, at every flush.
+std::vector<Sample> SampleCells(const KeyOrder& order, const Columns& columns,
+                                const VersionStorageInfo& version) {
+  std::vector<Sample> samples(columns.size());
+  for (const FileMetaData* file : version.LevelFiles(0)) {
+    const Slice first = order.Bare(file->smallest.Encode());
+    Sample& sample = samples[columns.Find(first)];
+    if (sample.bytes == 0) {
+      sample.key = first.ToString();
+    }
+    sample.bytes += file->fd.GetFileSize();
+  }
+  samples.erase(std::remove_if(samples.begin(), samples.end(),
+                               [](const Sample& s) { return s.bytes == 0; }),
+                samples.end());
+  return samples;
+}
+
 }  // namespace
 
 Family::Family(const Instance& db, const Comparator* comparator)
@@ -87,11 +105,11 @@ std::shared_ptr<const Columns> Family::PlanRow(
   load.l0_capacity = sizes.Capacity();
   load.base_capacity = std::max(BaseLevelBytes(options),
                                 version.NumLevelBytes(version.base_level()));
-  load.cells = SampleLevel(order_, version, 0);
   load.base_files = SampleLevel(order_, version, version.base_level());
 
   const std::lock_guard lock(mutex_);
   RecoverColumns(version);
+  load.cells = SampleCells(order_, *columns_, version);
   window_.Add(row, load.fair_columns);
   load.writes = window_.samples();
   columns_ = std::make_shared<Columns>(Adapt(*columns_, std::move(load)));

@@ -1,5 +1,6 @@
 #include "shale/table/row_table.h"
 
+#include "shale/table/prefetch.h"
 #include "util/coding.h"
 #include "util/crc32c.h"
 
@@ -64,6 +65,13 @@ bool RowTable::ReadKey(uint32_t i, bool verify, RowItem* item) const {
 bool RowTable::VerifyValue(const RowItem& item) {
   return crc32c::Extend(item.key_crc, item.value.data(), item.value.size()) ==
          item.crc;
+}
+
+void RowTable::PrefetchWholeEntry(uint32_t i) const {
+  const uint64_t begin = entries_[i].offset & ~kFirstInBlock;
+  const uint64_t end = i + 1 < size() ? entries_[i + 1].offset & ~kFirstInBlock
+                                      : source_.data.size();
+  PrefetchBytes(source_.data.data() + begin, end - begin);
 }
 
 Status RowTable::Damaged() const {

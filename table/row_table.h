@@ -51,6 +51,9 @@ class RowTable {
                        (entries_[i].offset & ~kFirstInBlock));
   }
 
+  // With its value, or the start of a long one.
+  void PrefetchWholeEntry(uint32_t i) const;
+
   uint32_t size() const { return header_.entries; }
   const RowEntry* entries() const { return entries_; }
   const char* filter() const { return filter_; }  // Null if there is none.

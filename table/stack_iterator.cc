@@ -6,6 +6,9 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
+// Shorter scans would pay for an entry that they never read.
+constexpr uint32_t kLongScanSteps = 16;
+
 void StackIterator::Invalidate(Status status) {
   status_ = std::move(status);
   valid_ = false;
@@ -13,6 +16,7 @@ void StackIterator::Invalidate(Status status) {
 
 void StackIterator::Start(bool backward) {
   backward_ = backward;
+  steps_ = 0;
   status_ = Status::OK();
   positions_.resize(stack_->size());
   items_.resize(stack_->size());
@@ -148,7 +152,22 @@ void StackIterator::Step() {
     }
   }
   tree_[0] = winner;
+  if (++steps_ > kLongScanSteps) {
+    PrefetchRunnerUp();
+  }
   Settle();
+}
+
+// Each entry is in another cell's pages, and so a miss in the cache and the
+// TLB. The next to win is most likely the best of those that this one beat.
+void StackIterator::PrefetchRunnerUp() const {
+  Player next = {std::numeric_limits<uint64_t>::max(), tree_[0].lane};
+  for (size_t node = (stack_->size() + next.lane) / 2; node > 0; node /= 2) {
+    next = tree_[node].rank < next.rank ? tree_[node] : next;
+  }
+  if (next.lane != tree_[0].lane) {
+    stack_->lane(next.lane).table->PrefetchWholeEntry(positions_[next.lane]);
+  }
 }
 
 void StackIterator::Settle() {

@@ -69,11 +69,13 @@ class StackIterator : public InternalIterator {
   bool WinsTie(uint32_t a, uint32_t b);
   void BuildTree();
   void Step();
+  void PrefetchRunnerUp() const;
   void Settle();
 
   const RowStack* stack_;
   const bool verify_;
   const bool lazy_values_;
+  uint32_t steps_ = 0;  // Since the last seek.
   bool backward_ = false;
   bool valid_ = false;
   bool value_verified_ = false;
