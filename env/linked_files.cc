@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <typeinfo>
 
 #include "shale/nvm_l0/wal_end.h"
 
@@ -120,6 +121,11 @@ std::unique_ptr<FSWritableFile> SyncingItsLink(
 std::unique_ptr<FSWritableFile> NewWalWriter(
     const std::string& path, std::unique_ptr<FSWritableFile> file) {
   return std::make_unique<WalWriter>(DirName(path), std::move(file));
+}
+
+bool IsWalWriter(const FSWritableFile* file) {
+  // Addresses are enough for a type that no other library can have.
+  return file != nullptr && &typeid(*file) == &typeid(WalWriter);
 }
 
 IOStatus NewWalFollower(const TierLink& link,

@@ -20,6 +20,9 @@ std::unique_ptr<FSWritableFile> SyncingItsLink(
 std::unique_ptr<FSWritableFile> NewWalWriter(
     const std::string& path, std::unique_ptr<FSWritableFile> file);
 
+// Whether NewWalWriter made it. `file` may be null.
+bool IsWalWriter(const FSWritableFile* file);
+
 // Reads the WAL behind `link` as far as its log goes, and follows it if it
 // spills. A secondary would otherwise wait at the end of the old file, and skip
 // the rest.

@@ -17,6 +17,7 @@
 #include "shale/nvm_l0/wal_end.h"
 #include "shale/test/harness.h"
 #include "shale/test/system_calls.h"
+#include "test_util/sync_point.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -166,6 +167,60 @@ TEST_P(WalModeTest, DamageIsJudgedAsStockJudgesIt) {
     Close();
     ASSERT_OK(DestroyDB(path_, options_));
   }
+}
+
+#ifndef NDEBUG
+TEST_F(WalTest, ShortcutWritesTheBytesThatStockDoes) {
+  std::atomic<size_t> shortcuts{0};
+  SyncPoint& points = *SyncPoint::GetInstance();
+  points.SetCallBack("shale::AddWalRecord", [&](void*) { ++shortcuts; });
+  points.EnableProcessing();
+  options_.write_buffer_size = 64 * kMiB;
+  // These end at each distance from the end of a block, or span several.
+  std::vector<size_t> sizes;
+  for (size_t size = 32'720; size < 32'750; ++size) {
+    sizes.insert(sizes.end(), {size, 0});
+  }
+  sizes.insert(sizes.end(), {65'000, 5, 200'000, 150'000, 4'000'000, 1});
+  const auto log_with = [&](const std::string& name, const std::string& with) {
+    path_ = disk_ / name;
+    Open(with);
+    WriteOptions synced;
+    synced.sync = true;
+    for (const size_t size : sizes) {
+      // Fills the block, unless it is fresh.
+      const size_t left = 32'768 - LogLength() % 32'768;
+      if (size > 32'000 && left > 200 && left < 32'768) {
+        EXPECT_OK(db_->Put(synced, "", std::string(left - 24, 'f')));
+      }
+      EXPECT_OK(db_->Put(synced, "k", std::string(size, 'v')));
+    }
+    return ReadFile(NewestWal()).substr(0, LogLength());
+  };
+  const std::string stock = log_with("stock", ";");
+  EXPECT_EQ(shortcuts, 0U);
+  EXPECT_TRUE(log_with("ours", OnNvm()) == stock);
+  EXPECT_GE(shortcuts, sizes.size() - 2);
+  points.DisableProcessing();
+  points.ClearAllCallBacks();
+}
+#endif
+
+TEST_F(WalTest, ListenersStillSeeEachAppend) {
+  struct Counter : EventListener {
+    bool ShouldBeNotifiedOnFileIO() override { return true; }
+    void OnFileWriteFinish(const FileOperationInfo& info) override {
+      appends += Slice(info.path).ends_with(".log") ? 1 : 0;
+    }
+    std::atomic<int> appends{0};
+  };
+  const auto counter = std::make_shared<Counter>();
+  options_.listeners.push_back(counter);
+  Open(OnNvm());
+  const int before = counter->appends;
+  PutSome(10);
+  EXPECT_EQ(counter->appends - before, 10);
+  EXPECT_EQ(Stat("mapped_wals"), 1U);
 }
 
 TEST_F(WalTest, SyncedPutMakesNoSystemCall) {
