@@ -2,16 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "shale/nvm_l0/posix.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-// A cell has a fixed cost, so small memtables get few columns.
+// More columns make smaller jobs, which hold less of L0 back while they run.
+// But a cell has a fixed cost, so small memtables and deep matrices get fewer.
 constexpr uint64_t kGoodCellBytes = 512 << 10;
 constexpr uint64_t kMinColumns = 8;
-constexpr uint64_t kMaxFairColumns = 32;
+constexpr uint64_t kDeepColumns = 32;
+constexpr uint64_t kMaxFairColumns = 64;
 constexpr uint64_t kManyCells = 4096;
 
 // A sweep of all columns takes twice the budget into the base level, and
@@ -22,13 +25,29 @@ constexpr double kBaseLevelPerL0 = 3.5;
 constexpr double kGoalHeadroom = 0.07;
 // In multiples of that headroom.
 constexpr double kCompactWithin = 2.5;
-constexpr double kThrottleWithin = 2.0;
+constexpr double kPaceWithin = 2.0;
+// Compaction starts earlier by this many fair columns, so that jobs overlap.
+constexpr double kColumnsAhead = 1.6;
+
+// Rows and columns come and go whole, and jobs take uneven times. So down to
+// this headroom the rate hardly follows it, and L0 absorbs the difference.
+constexpr double kSteepWithin = 0.4;
+constexpr double kGentleSlope = 0.15;
+constexpr double kMaxThrottle = 1.4;
 // Writers of a full L0 crawl, and never stop.
 constexpr double kMinThrottle = 0.05;
 
-// The guess before the first column compaction, and its weight in windows.
-constexpr double kFirstDrainRate = 256 << 20;
-constexpr double kFirstDrainWeight = 0.2;
+// The bytes drained over which the past fades, in budgets.
+constexpr double kSpeedWindow = 1;
+constexpr double kCostWindow = 0.125;
+constexpr double kPeakCostWindow = 12;
+
+// A byte of the base level is read from the disk as well as written to it.
+constexpr double kRewriteWork = 1.7;
+
+// The guess before the first column compaction, and its weight in budgets.
+constexpr double kFirstDrainRate = 512 << 20;
+constexpr double kFirstDrainWeight = 0.05;
 
 }  // namespace
 
@@ -37,9 +56,13 @@ uint64_t Budget::Capacity() const {
 }
 
 size_t Budget::FairColumns() const {
-  return one_column_ ? 1
-                     : std::clamp(memtable_size_ / kGoodCellBytes, kMinColumns,
-                                  kMaxFairColumns);
+  if (one_column_) {
+    return 1;
+  }
+  const uint64_t rows = Capacity() / std::max<uint64_t>(memtable_size_, 1);
+  const uint64_t most =
+      rows * kMaxFairColumns <= kManyCells / 2 ? kMaxFairColumns : kDeepColumns;
+  return std::clamp(memtable_size_ / kGoodCellBytes, kMinColumns, most);
 }
 
 uint64_t Budget::MaxColumnBytes() const {
@@ -76,36 +99,49 @@ double Budget::Headroom(uint64_t size, uint64_t l0_bytes,
 }
 
 double Budget::Urgency(uint64_t l0_bytes, uint64_t unflushed) const {
-  return 2 - Headroom(l0_size_, l0_bytes, unflushed) / kCompactWithin;
+  const double start =
+      std::max(kCompactWithin,
+               (kCompactWithin * kGoalHeadroom +
+                kColumnsAhead / static_cast<double>(FairColumns())) *
+                   static_cast<double>(l0_size_) / GoalHeadroom(l0_size_));
+  return 2 - Headroom(l0_size_, l0_bytes, unflushed) / start;
 }
 
-std::optional<double> Budget::Throttle(uint64_t l0_bytes,
-                                       uint64_t unflushed) const {
+bool Budget::MustPace(uint64_t l0_bytes, uint64_t unflushed) const {
+  return Headroom(Capacity(), l0_bytes, unflushed) < kPaceWithin;
+}
+
+double Budget::Throttle(uint64_t l0_bytes, uint64_t unflushed) const {
   const double headroom = Headroom(Capacity(), l0_bytes, unflushed);
-  if (headroom >= kThrottleWithin) {
-    return std::nullopt;
-  }
-  // Flat near the goal, where rows and columns come and go, and steep near
-  // full.
-  return std::max(std::sqrt(std::max(headroom, 0.0)), kMinThrottle);
+  const double gentle =
+      1 + kGentleSlope * (std::max(headroom, kSteepWithin) - 1);
+  const double steep = std::sqrt(std::clamp(headroom / kSteepWithin, 0.0, 1.0));
+  return std::clamp(gentle * steep, kMinThrottle, kMaxThrottle);
 }
 
-DrainMeter::DrainMeter(uint64_t window_bytes)
-    : window_(static_cast<double>(window_bytes)),
-      bytes_(kFirstDrainWeight * window_),
-      seconds_(bytes_ / kFirstDrainRate) {}
+DrainMeter::DrainMeter(uint64_t l0_size)
+    : l0_size_(static_cast<double>(l0_size)),
+      work_(kFirstDrainWeight * l0_size_),
+      seconds_(work_ / kFirstDrainRate) {}
 
 void DrainMeter::SetBusy(uint64_t now, bool busy) {
   if (busy_since_ && now > *busy_since_) {
-    seconds_ += static_cast<double>(now - *busy_since_) / 1e6;
+    unbooked_seconds_ += static_cast<double>(now - *busy_since_) / 1e6;
   }
   busy_since_ = busy ? std::optional(now) : std::nullopt;
 }
 
-void DrainMeter::Drained(uint64_t bytes) {
-  const double kept = window_ / (window_ + static_cast<double>(bytes));
-  bytes_ = (bytes_ + static_cast<double>(bytes)) * kept;
-  seconds_ *= kept;
+void DrainMeter::Drained(uint64_t bytes, uint64_t rewritten) {
+  const auto drained = static_cast<double>(bytes);
+  const auto kept = [&](double window) {
+    return window * l0_size_ / (window * l0_size_ + drained);
+  };
+  const double work = drained + kRewriteWork * static_cast<double>(rewritten);
+  work_ = (work_ + work) * kept(kSpeedWindow);
+  seconds_ =
+      (seconds_ + std::exchange(unbooked_seconds_, 0)) * kept(kSpeedWindow);
+  cost_ = (cost_ + work / (kCostWindow * l0_size_)) * kept(kCostWindow);
+  peak_cost_ = std::max(cost_, peak_cost_ * kept(kPeakCostWindow));
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -45,8 +45,10 @@ class Budget {
   // `unflushed` is what the memtables will add.
   double Urgency(uint64_t l0_bytes, uint64_t unflushed) const;
 
-  // The write rate as a multiple of the drain rate; nothing for no limit.
-  std::optional<double> Throttle(uint64_t l0_bytes, uint64_t unflushed) const;
+  bool MustPace(uint64_t l0_bytes, uint64_t unflushed) const;
+
+  // The write rate as a multiple of the drain rate.
+  double Throttle(uint64_t l0_bytes, uint64_t unflushed) const;
 
  private:
   double GoalHeadroom(uint64_t size) const;
@@ -59,20 +61,29 @@ class Budget {
 
 // Bytes that leave L0 for each second in which some are due to. The past fades
 // with the bytes drained, so the estimate is as steady on a slow disk.
+//
+// What a byte costs rises as the base level fills, and collapses when the tree
+// gains a level. The estimate goes by the recent peak of that cost, so writers
+// are not sped up only to be slowed again. The disk's speed it follows at once.
 class DrainMeter {
  public:
-  explicit DrainMeter(uint64_t window_bytes);
+  explicit DrainMeter(uint64_t l0_size);
 
   // From `now` on, in microseconds, L0 is or is not waiting on compaction.
   void SetBusy(uint64_t now, bool busy);
-  void Drained(uint64_t bytes);
 
-  double BytesPerSecond() const { return bytes_ / seconds_; }
+  // A job took `bytes` of L0, and `rewritten` of the base level.
+  void Drained(uint64_t bytes, uint64_t rewritten);
+
+  double BytesPerSecond() const { return work_ / seconds_ / peak_cost_; }
 
  private:
-  const double window_;
-  double bytes_;
+  const double l0_size_;
+  double work_;  // In bytes written, with an allowance for those read.
   double seconds_;
+  double unbooked_seconds_ = 0;  // Since the last job ended.
+  double cost_ = 1;              // The work for each byte drained.
+  double peak_cost_ = 1;
   std::optional<uint64_t> busy_since_;
 };
 

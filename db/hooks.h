@@ -21,6 +21,7 @@ namespace ROCKSDB_NAMESPACE {
 
 class CompactionPicker;
 class InstrumentedMutex;
+class WriteController;
 
 namespace shale {
 
@@ -38,7 +39,8 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
 void OnOpened(const ImmutableDBOptions& options);
 
 // Called every few seconds, without the DB mutex.
-void OnTick(const ImmutableDBOptions& options);
+void OnTick(const ImmutableDBOptions& options, InstrumentedMutex* db_mutex,
+            WriteController* controller);
 
 // Called before the LOCK file is released.
 void OnClose(const ImmutableDBOptions& options);

@@ -226,8 +226,13 @@ void OnOpened(const ImmutableDBOptions& options) {
   }
 }
 
-void OnTick(const ImmutableDBOptions& options) {
+void OnTick(const ImmutableDBOptions& options, InstrumentedMutex* db_mutex,
+            WriteController* controller) {
   const Instance* db = options.shale_db.get();
+  if (db != nullptr && db->matrix != nullptr) {
+    const InstrumentedMutexLock lock(db_mutex);
+    db->matrix->LiftIdleLimit(controller);
+  }
   if (db == nullptr || db->tiers == nullptr) {
     return;
   }

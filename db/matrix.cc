@@ -35,7 +35,7 @@ bool IsLive(ColumnFamilyData* cfd) {
 }  // namespace
 
 Matrix::Matrix(uint64_t l0_size, SystemClock* clock)
-    : l0_size_(l0_size), clock_(clock), drain_(l0_size / 2) {}
+    : l0_size_(l0_size), clock_(clock), drain_(l0_size) {}
 
 // A compaction holds its Version, and so keeps the cells that others drain
 // meanwhile. They are about to be free, unless it is a long one: then the rest
@@ -86,7 +86,9 @@ void Matrix::Refresh() {
   const uint64_t lingering = LingeringBytes();
   urgency_ = idle == 0 ? 0 : budget.Urgency(idle + lingering, unflushed);
   total += total == 0 ? 0 : lingering;
-  throttle_ = total == 0 ? std::nullopt : budget.Throttle(total, unflushed);
+  must_pace_ = total > 0 && budget.MustPace(total, unflushed);
+  throttle_ = budget.Throttle(total, unflushed);
+  past_half_ = total > l0_size_ / 2;
   drain_.SetBusy(clock_->NowNanos() / 1000, urgency_ >= 1 || !columns_.empty());
   active_families_ = active;
   drainable_bytes_ = total;
@@ -135,7 +137,8 @@ void Matrix::CompactionEnded(Compaction* compaction, bool ok) {
       weight += budget.Weight(cell->fd.GetFileSize());
     }
     drain_.SetBusy(clock_->NowNanos() / 1000, true);
-    drain_.Drained(weight);
+    drain_.Drained(weight,
+                   compaction->CalculateTotalInputSize() - TotalSize(cells));
     drained_bytes_ += weight;
     ++column_compactions_;
     max_column_bytes_ = std::max(max_column_bytes_, TotalSize(cells));
@@ -147,12 +150,15 @@ void Matrix::CompactionEnded(Compaction* compaction, bool ok) {
 
 bool Matrix::Pace(WriteController* controller) {
   Refresh();
+  const uint64_t now = clock_->NowNanos() / 1000;
+  // Writers that press against the limit would fill any room in one burst.
+  const bool pressed = pacer_.Pressed(*controller, now);
   std::optional<uint64_t> rate;
-  if (throttle_) {
-    rate = static_cast<uint64_t>(*throttle_ * drain_.BytesPerSecond() / yield_);
+  if (must_pace_ || (pressed && past_half_)) {
+    rate = static_cast<uint64_t>(throttle_ * drain_.BytesPerSecond() / yield_);
   }
-  pacer_.Apply(controller, urgency_ >= 1, rate, clock_->NowNanos() / 1000);
-  return throttle_ && *throttle_ < 1;
+  pacer_.Apply(controller, urgency_ >= 1, rate, now);
+  return must_pace_ && throttle_ < 1;
 }
 
 void Matrix::AddStats(std::map<std::string, uint64_t>* stats) const {

@@ -43,6 +43,12 @@ class Matrix {
 
   // Returns whether writers are held below the drain rate.
   bool Pace(WriteController* controller);
+  // No flush or compaction may come to end a limit that outlasts the writes.
+  void LiftIdleLimit(WriteController* controller) {
+    if (pacer_.rate() != 0) {
+      Pace(controller);
+    }
+  }
   void Close() { pacer_.Release(); }
 
   void AddStats(std::map<std::string, uint64_t>* stats) const;
@@ -79,7 +85,9 @@ class Matrix {
   std::map<ColumnFamilyData*, uint64_t> idle_bytes_;
   uint64_t most_idle_bytes_ = 0;
   double urgency_ = 0;
-  std::optional<double> throttle_;
+  bool must_pace_ = false;
+  bool past_half_ = false;
+  double throttle_ = 1;
   std::set<const Compaction*> columns_;
   // Every running compaction, with `drained_bytes_` as it was at its start.
   std::map<const Compaction*, uint64_t> running_;

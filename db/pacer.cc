@@ -11,7 +11,20 @@ constexpr uint64_t kMinRate = 64 << 10;
 // How much unused rate a writer may save up and spend at once.
 constexpr uint64_t kMaxCreditMicros = 20'000;
 
+// A writer that has slept for the limit presses against it for this long.
+constexpr uint64_t kPressMicros = 1'000'000;
+
 }  // namespace
+
+bool Pacer::Pressed(const WriteController& controller, uint64_t now) {
+  // A sleep leaves no credit, and the refill after it a few milliseconds'
+  // worth.
+  if (controller.next_refill_time_ + kMaxCreditMicros / 2 >= now &&
+      controller.credit_in_bytes_ < rate_ / 200) {
+    pressed_until_ = now + kPressMicros;
+  }
+  return delay_ != nullptr && now < pressed_until_;
+}
 
 void Pacer::Apply(WriteController* controller, bool parallel,
                   std::optional<uint64_t> rate, uint64_t now) {

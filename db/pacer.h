@@ -18,6 +18,9 @@ class Pacer {
   void Apply(WriteController* controller, bool parallel,
              std::optional<uint64_t> rate, uint64_t now);
 
+  // Whether writers have lately been using all of the rate, and still write.
+  bool Pressed(const WriteController& controller, uint64_t now);
+
   // Must be called while the controller lives.
   void Release();
 
@@ -28,6 +31,7 @@ class Pacer {
   std::unique_ptr<WriteControllerToken> pressure_;
   std::unique_ptr<WriteControllerToken> delay_;
   uint64_t rate_ = 0;
+  uint64_t pressed_until_ = 0;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

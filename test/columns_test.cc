@@ -191,7 +191,7 @@ TEST(PacingTest, WritersMatchAnyDrainRateWithinTheBudget) {
   constexpr double kUnpaced = 800.0 * kMiB;
   for (const double disk : {30.0 * kMiB, 100.0 * kMiB, 400.0 * kMiB}) {
     const Budget budget(kL0, kRow);
-    DrainMeter meter(kL0 / 2);
+    DrainMeter meter(kL0);
     double l0 = 0;
     double memtable = 0;
     double compacted = 0;
@@ -208,20 +208,42 @@ TEST(PacingTest, WritersMatchAnyDrainRateWithinTheBudget) {
         l0 += std::exchange(memtable, 0);
       } else if (compacted >= kColumn) {
         l0 -= std::exchange(compacted, 0);
-        meter.Drained(bytes(kColumn));
+        meter.Drained(bytes(kColumn), 0);
       } else {
         continue;
       }
-      const auto throttle = budget.Throttle(bytes(l0), bytes(memtable));
-      rate = throttle ? *throttle * meter.BytesPerSecond() : kUnpaced;
+      rate = budget.MustPace(bytes(l0), bytes(memtable))
+                 ? budget.Throttle(bytes(l0), bytes(memtable)) *
+                       meter.BytesPerSecond()
+                 : kUnpaced;
       if (ms > 60'000) {
         slowest = std::min(slowest, rate);
         ASSERT_LE(l0, kL0) << disk;
       }
     }
     EXPECT_NEAR(meter.BytesPerSecond() / disk, 1, 0.1);
-    EXPECT_GT(slowest, disk / 2) << "at any moment";
+    EXPECT_GT(slowest, disk * 0.8) << "at any moment";
   }
+}
+
+TEST(PacingTest, RateFollowsTheDiskAtOnceAndAFallingCostSlowly) {
+  constexpr uint64_t kL0 = 1024 * kMiB;
+  constexpr uint64_t kColumn = kL0 / 32;
+  DrainMeter meter(kL0);
+  uint64_t now = 0;
+  const auto drain = [&](uint64_t budgets, uint64_t rewritten, uint64_t ms) {
+    for (uint64_t i = 0; i < budgets * 32; ++i) {
+      meter.SetBusy(now, true);
+      meter.SetBusy(now += ms * 1000, true);
+      meter.Drained(kColumn, rewritten);
+    }
+    return meter.BytesPerSecond() * static_cast<double>(ms) / 1000 / kColumn;
+  };
+  EXPECT_NEAR(drain(4, 2 * kColumn, 440), 1, 0.05);
+  EXPECT_NEAR(drain(4, 2 * kColumn, 880), 1, 0.05) << "on a slower disk";
+  EXPECT_NEAR(drain(4, 2 * kColumn, 440), 1, 0.05);
+  EXPECT_LT(drain(1, 0, 100), 0.3) << "into a new, empty base level";
+  EXPECT_NEAR(drain(20, 0, 100), 1, 0.05);
 }
 
 }  // namespace

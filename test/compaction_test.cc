@@ -197,7 +197,7 @@ TEST_F(CompactionTest, ManyWritersKeepL0DrainingWithinTheBudget) {
   EXPECT_EQ(watcher_->into_l0, 0);
   EXPECT_EQ(L0Stalls(), 0U);
   Settle();
-  EXPECT_EQ(Stat("write_rate_limit"), 0U);
+  EXPECT_TRUE(Eventually([&] { return Stat("write_rate_limit") == 0; }));
   EXPECT_EQ(Property("rocksdb.actual-delayed-write-rate"), 0U);
 }
 
@@ -221,7 +221,7 @@ TEST_F(CompactionTest, StuckCompactionSlowsWritersAndSaysSo) {
   EXPECT_EQ(L0Stalls(), 0U);
   watcher_->release.set_value();
   Settle();
-  EXPECT_EQ(Stat("write_rate_limit"), 0U);
+  EXPECT_TRUE(Eventually([&] { return Stat("write_rate_limit") == 0; }));
 }
 
 // PDS-Lab/MatrixKV 3: no way to size it for small memtables and SSTs.
