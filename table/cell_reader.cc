@@ -1,5 +1,6 @@
 #include "shale/table/cell_reader.h"
 
+#include <atomic>
 #include <typeinfo>
 
 #include "memory/arena.h"
@@ -9,13 +10,21 @@
 #include "table/get_context.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
-namespace {
 
-void ReleaseOwner(void* owner, void* /*unused*/) {
-  delete static_cast<std::shared_ptr<const void>*>(owner);
-}
+// Keeps the mapping for the reader, and for each value that is pinned in it.
+// SharedCleanablePtr would not order one thread's reads before another's reuse
+// of the pages, and a shared_ptr would take an allocation for each value.
+struct CellReader::Pin {
+  static void Release(void* self, void* /*unused*/) {
+    auto* const pin = static_cast<Pin*>(self);
+    if (pin->holders.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+      delete pin;
+    }
+  }
 
-}  // namespace
+  const std::shared_ptr<const void> mapping;
+  std::atomic<size_t> holders{1};
+};
 
 Status CellReader::Wrap(const Slice& file, std::shared_ptr<const void> owner,
                         uint64_t file_number,
@@ -72,13 +81,10 @@ CellReader::CellReader(std::unique_ptr<TableReader> stock,
       policy_(std::move(policy)),
       has_range_tombstones_(stock_->GetTableProperties()->num_range_deletions >
                             0),
-      table_(order, std::move(source)) {
-  pin_.Allocate();
-  pin_->RegisterCleanup(
-      ReleaseOwner, new std::shared_ptr<const void>(std::move(owner)), nullptr);
-}
+      table_(order, std::move(source)),
+      pin_(new Pin{std::move(owner)}) {}
 
-CellReader::~CellReader() = default;
+CellReader::~CellReader() { Pin::Release(pin_, nullptr); }
 
 const Status& CellReader::Load() const {
   std::call_once(load_once_, [this] {
@@ -151,7 +157,8 @@ Status CellReader::Get(const ReadOptions& options, const Slice& key,
     ParsedInternalKey parsed;
     s = ParseInternalKey(item.key, &parsed, /*log_err_key=*/false);
     Cleanable pinner;
-    pin_.RegisterCopyWith(&pinner);
+    pin_->holders.fetch_add(1, std::memory_order_relaxed);
+    pinner.RegisterCleanup(Pin::Release, pin_, nullptr);
     if (!s.ok() ||
         !context->SaveValue(parsed, item.value, &matched, &s, &pinner) ||
         !s.ok()) {

@@ -7,7 +7,6 @@
 #include <mutex>
 #include <optional>
 
-#include "rocksdb/cleanable.h"
 #include "shale/table/row_stack.h"
 #include "table/table_reader.h"
 
@@ -87,6 +86,8 @@ class CellReader final : public TableReader {
   void SetupForCompaction() override {}
 
  private:
+  struct Pin;
+
   CellReader(std::unique_ptr<TableReader> stock, const KeyOrder& order,
              RowTable::Source source, std::shared_ptr<const void> owner,
              std::shared_ptr<SearchPolicy> policy);
@@ -95,13 +96,11 @@ class CellReader final : public TableReader {
   const std::shared_ptr<SearchPolicy> policy_;
   const bool has_range_tombstones_;
 
-  // Holds the mapping. A value that Get pins holds a copy of it.
-  SharedCleanablePtr pin_;
-
   mutable std::once_flag load_once_;
   mutable Status load_status_;
   mutable RowTable table_;
   mutable std::optional<RowStack> stack_;
+  Pin* const pin_;
 };
 
 }  // namespace shale
