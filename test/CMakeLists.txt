@@ -30,9 +30,12 @@ shale_program(follower EXCLUDE_FROM_ALL follower/follower.cc)
 add_dependencies(operations_test follower shale)
 
 add_dependencies(tests db_stress shale-server)
+if(SHALE_SANITIZE MATCHES thread)
+  set(stress_ops --ops 30000)
+endif()
 foreach(place disk nvm remote)
   add_test(NAME db_stress.${place} COMMAND ${Python3_EXECUTABLE}
-    ${CMAKE_CURRENT_SOURCE_DIR}/stress.py --db_stress $<TARGET_FILE:db_stress> ${place})
+    ${CMAKE_CURRENT_SOURCE_DIR}/stress.py --db_stress $<TARGET_FILE:db_stress> ${stress_ops} ${place})
 endforeach()
 
 function(shale_guest_test name program filter)

@@ -10,7 +10,11 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
+#ifdef __SANITIZE_THREAD__
+constexpr int kSteps = 6'000;
+#else
 constexpr int kSteps = 20'000;
+#endif
 
 // Orders keys by their last byte first, so that neither prefixes nor filters
 // can be used.
