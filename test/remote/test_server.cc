@@ -104,8 +104,10 @@ IOStatus TestServer::StartChild() {
       "--dir=" + options_.dir,
       "--memory=" + std::to_string(options_.memory),
       "--metrics=" + options_.metrics_listen,
-      "--disk_limit=" + std::to_string(options_.disk_limit),
       "--max_connections=" + std::to_string(options_.max_connections)};
+  if (options_.disk_limit != ServerOptions().disk_limit) {
+    arguments.push_back("--disk_limit=" + std::to_string(options_.disk_limit));
+  }
   if (!secret_file().empty()) {
     arguments.push_back("--secret_file=" + secret_file());
   }
