@@ -15,7 +15,8 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from stress import server
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tools/dev"))
+from shale_server import serve
 
 SCRIPT = Path(__file__).resolve().parents[1] / "build/upstream/stock/tools"
 
@@ -107,9 +108,8 @@ def main():
         settings = f"l0_size=4M;nvm_dir={nvm};nvm_allow_volatile=true"
         wanted = ["rows_written", "recycled_cells", "mapped_wals", "recycled_wals"]
         if args.place == "remote":
-            settings += ";remote=" + stack.enter_context(
-                server(args.db_stress.parent, disk)
-            )
+            server = stack.enter_context(serve(args.db_stress.parent, Path(disk)))
+            settings += f";remote={server.uri}"
             wanted += ["remote_files", "remote_one_sided_reads"]
         flags = FLAGS | dict.fromkeys(RARE, 50000) | FLAGS_OF[args.kind]
         flags["duration"] = int(args.minutes * 60)

@@ -8,8 +8,11 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tools/dev"))
+from shale_server import serve
 
 FLAGS = {
     "threads": 4,
@@ -53,20 +56,6 @@ def counters(db):
     return total
 
 
-@contextmanager
-def server(bin_dir, disk):
-    uri = f"shm://{disk}/socket"
-    flags = [f"--listen={uri}", f"--dir={disk}/server", "--memory=8M"]
-    command = [bin_dir / "shale-server", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            if "ready" not in process.stdout.readline():
-                sys.exit("shale-server did not start")
-            yield uri
-        finally:
-            process.terminate()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db_stress", required=True)
@@ -85,8 +74,8 @@ def main():
             settings += f";nvm_dir={nvm};nvm_allow_volatile=true;nvm_dir_limit=3M"
             wanted += ["spilled_files", "recycled_cells", "recycled_wals"]
         if args.place == "remote":
-            uri = stack.enter_context(server(Path(args.db_stress).parent, disk))
-            settings += f";remote={uri}"
+            server = stack.enter_context(serve(Path(args.db_stress).parent, Path(disk)))
+            settings += f";remote={server.uri}"
             wanted += ["remote_one_sided_reads", "remote_rpc_reads"]
         db = Path(disk) / "db"
         flags = FLAGS | {"db": db, "ops_per_thread": args.ops}

@@ -6,10 +6,14 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from contextlib import ExitStack
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tools/dev"))
+from shale_server import serve
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -86,20 +90,12 @@ class InstallTest(unittest.TestCase):
         return done.stdout
 
     def all_tiers(self):
-        uri = f"shm://{self.work}/socket"
-        flags = [f"--listen={uri}", f"--dir={self.work}/server", "--memory=64M"]
-        self.server = self.stack.enter_context(
-            subprocess.Popen(
-                [self.bin / "shale-server", *flags], stdout=subprocess.PIPE, **AS_USER
-            )
-        )
-        self.stack.callback(self.server.terminate)
-        self.assertIn(b"ready", self.server.stdout.readline())
-        return f"{self.on_nvm}; remote={uri}"
+        server = serve(self.bin, self.work, "64M", **AS_USER)
+        self.server = self.stack.enter_context(server)
+        return f"{self.on_nvm}; remote={self.server.uri}"
 
     def lose_the_tiers(self):
-        self.server.terminate()
-        self.server.wait()
+        self.server.stop()
         for namespace in self.nvm.iterdir():
             shutil.rmtree(namespace)
 

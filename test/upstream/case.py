@@ -4,15 +4,17 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import time
-import urllib.request
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tools/dev"))
+from shale_server import serve
 
 # A failed check of gtest's, or a failed assert().
 FAILURE = re.compile(r"(\w+\.\w+):(\d+): (?:Failure$|.*Assertion `)", re.MULTILINE)
@@ -69,37 +71,6 @@ def list_cases(bin_dir: Path, suite: str) -> list[Case]:
         elif "DISABLED_" not in fixture + name:
             cases.append(Case(suite, fixture + name))
     return cases
-
-
-@dataclass(frozen=True)
-class Server:
-    uri: str
-    metrics_port: int
-
-    def counters(self) -> Counter[str]:
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        url = f"http://127.0.0.1:{self.metrics_port}/metrics"
-        with direct.open(url, timeout=30) as reply:
-            found = re.findall(r"^shale_(\w+) (\d+)$", reply.read().decode(), re.M)
-        return Counter({name: int(number) for name, number in found})
-
-
-@contextmanager
-def serve(bin_dir: Path, root: Path, output: int) -> Iterator[Server]:
-    uri = f"shm://{root}/socket"
-    flags = [f"--listen={uri}", f"--dir={root}/server", "--metrics=127.0.0.1:0"]
-    command = [str(bin_dir / "shale-server"), "--memory=8M", *flags]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=output, text=True
-    ) as process:
-        try:
-            assert process.stdout is not None
-            ready = re.search(r"ready.* port (\d+)", process.stdout.readline())
-            if ready is None:
-                raise RuntimeError("shale-server did not start")
-            yield Server(uri, int(ready[1]))
-        finally:
-            process.kill()
 
 
 def log_counters(root: Path) -> Counter[str]:
@@ -168,7 +139,7 @@ def run_case(case: Case, setup: Setup, output: Path) -> Result:
         }
         server = None
         if setup.tiers:
-            server = stack.enter_context(serve(setup.bin_dir, root, sink))
+            server = stack.enter_context(serve(setup.bin_dir, root, stderr=sink))
             env["SHALE_OPTIONS"] = (
                 f"l0_size=4M;nvm_dir={directory(Path('/dev/shm'))};"
                 f"nvm_allow_volatile=true;remote={server.uri}"
