@@ -10,6 +10,11 @@ JOBS ?= $(shell awk -v cores=$$(nproc) '/MemTotal/ { n = int($$2 / 1500000); \
 BENCH = tools/bench/bench.py $(if $(NVM_DIR),--fast '$(NVM_DIR)') \
 	$(if $(DISK_DIR),--disk '$(DISK_DIR)') $(if $(SCALE),--scale $(SCALE)) \
 	$(if $(ROWS),--rows $(ROWS)) $(if $(ROUNDS),--rounds $(ROUNDS))
+# $(call bench_one,WORKLOAD): three rounds, measured anew, as a table.
+bench_one = $(BENCH) --workloads $(1) --rounds $(or $(ROUNDS),3) --fresh --no-report \
+	--out build/bench/$(1)
+# Only YCSB needs the jar.
+BENCH_JAR = $(if $(WORKLOADS),$(findstring ycsb,$(WORKLOADS)),$(filter full,$(PROFILE)))
 
 # $(call build,PRESET,TARGETS)
 build = cmake --preset $(1) --log-level=WARNING && \
@@ -17,7 +22,7 @@ build = cmake --preset $(1) --log-level=WARNING && \
 
 .NOTPARALLEL:
 .PHONY: all help deps dev-deps stock demo install package test check check-install lint format \
-	fuzz refresh check-upstream soak crashtest bench-wal \
+	fuzz refresh check-upstream soak crashtest bench bench-wal \
 	bench-load bench-deep-l0 bench-remote clean
 
 all: deps ## Build the library and its tools in build/release
@@ -33,7 +38,7 @@ dev-deps: ## Install what the tests and linters need too
 	@tools/dev/install-deps build develop java
 
 demo: all ## Run one load on stock behaviour and on Shale [NVM_DIR DISK_DIR SCALE]
-	@$(BENCH) demo
+	@$(BENCH) --profile demo --fresh --no-report
 
 install: all jar ## Install under PREFIX
 	cmake --install build/release --prefix '$(PREFIX)'
@@ -105,18 +110,24 @@ refresh: ## Fold edits of build/upstream/patched into patches/PATCH.patch
 stock: deps ## Build unpatched RocksDB, the baseline
 	$(call build,stock,rocksdb-shared)
 
+bench: all stock $(if $(BENCH_JAR),jar) ## Compare with stock [PROFILE=short|full WORKLOADS ENGINES SCALE ROUNDS FRESH]
+	@tools/dev/install-deps bench
+	@bin=$$(tools/dev/venvs.py tools/bench/requirements.txt) && exec "$$bin/python" $(BENCH) \
+		--profile $(or $(PROFILE),short) --workloads '$(WORKLOADS)' --engines '$(ENGINES)' \
+		$(if $(filter-out 0,$(FRESH)),--fresh) $(if $(OUT),--out '$(OUT)')
+
 bench-load: all stock ## Compare writes [NVM_DIR DISK_DIR SCALE ROUNDS]
-	@$(BENCH) load
+	@$(call bench_one,load) --engines stock,shale
 
 bench-deep-l0: all stock ## Compare reads of a deep L0 [NVM_DIR ROWS ROUNDS]
-	@$(BENCH) deep-l0
+	@$(call bench_one,deep-l0)
 
 bench-wal: all stock ## Compare synced puts [NVM_DIR DISK_DIR SCALE ROUNDS]
-	@$(BENCH) wal
+	@$(call bench_one,wal)
 
 bench-remote: dev-deps all stock ## Compare reads of remote SSTs, and measure the tier [ROUNDS]
 	$(call build,release,remote_bench)
-	@$(BENCH) remote
+	@$(call bench_one,remote)
 	TMPDIR=$(or $(DISK_DIR),/var/tmp) build/release/bin/remote_bench \
 		resident hotspot ablation memory write
 

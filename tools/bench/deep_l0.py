@@ -6,12 +6,17 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from engine import Engine, Site, new_site, run
-from load import Figures
+from db_log import Log
+from engine import Engine
+from job import Job
+from programs import db_bench
+from results import Figures, Measurement, Round
+from sites import Site, new_site
 
 ROWS = 128
 KEYS_PER_ROW = 31_250
 ROW_BYTES = 7_700_000
+GET = "Get, µs"
 FLUSH = "flush, CPU ms a row"
 
 FLAGS = [
@@ -31,8 +36,8 @@ def long_prefix(rows: int) -> tuple[str, ...]:
 
 def fill(engine: Engine, site: Site, flags: list[str]) -> Figures:
     writes = ["--benchmarks=fillrandom,flush", "--disable_wal=1", "--seed=1"]
-    run(engine, site, flags + writes)
-    log = (site.db / "LOG").read_text()
+    db_bench(engine, site, flags + writes)
+    log = Log.of(site.db).text
     cpu = [int(x) for x in re.findall(r"and (\d+) cpu microseconds", log)]
     return {"rows": len(cpu), FLUSH: statistics.median(cpu) / 1000}
 
@@ -46,17 +51,17 @@ def read(engine: Engine, site: Site, flags: list[str]) -> Figures:
         "--duration=1",
         "--seed=2",
     ]
-    result = run(engine, site, flags + reads)
+    result = db_bench(engine, site, flags + reads)
     return {
-        "Get, us": result.micros_per_op("readrandom")[-1],
-        "Seek + 10 Next, us": result.micros_per_op("seekrandom")[-1],
+        GET: result.micros_per_op("readrandom")[-1],
+        "Seek + 10 Next, µs": result.micros_per_op("seekrandom")[-1],
     }
 
 
 def time_open(engine: Engine, site: Site, flags: list[str]) -> Figures:
     """The whole process, from start to exit."""
     start = time.monotonic()
-    run(engine, site, [*flags, "--benchmarks=", "--use_existing_db=1"])
+    db_bench(engine, site, [*flags, "--benchmarks=", "--use_existing_db=1"])
     return {"open and close, s": time.monotonic() - start}
 
 
@@ -65,7 +70,7 @@ def measure(
 ) -> dict[str, Figures]:
     """Returns the engine's figures, and those of the same DB less each part."""
     flags = [*FLAGS, f"--num={rows * KEYS_PER_ROW}"]
-    with new_site(fast, fast) as site:
+    with new_site(engine, fast, fast) as site:
         figures = fill(engine, site, flags)
         figures |= read(engine, site, flags) | time_open(engine, site, flags)
         results = {engine.name: figures}
@@ -80,9 +85,27 @@ def index_cost(engine: Engine, fast: Path) -> float:
 
     def flush(settings: str) -> float:
         flags = [*FLAGS, f"--num={16 * KEYS_PER_ROW}"]
-        with new_site(fast, fast) as site:
+        with new_site(engine, fast, fast) as site:
             return fill(replace(engine, settings=settings), site, flags)[FLUSH]
 
     without = f"{engine.settings};ablate=row_index"
     ratios = [flush(engine.settings) / flush(without) for _ in range(5)]
     return 100 * (statistics.median(ratios) - 1)
+
+
+def compare(job: Job) -> Round:
+    """The variants run only at the usual depth."""
+    fast, rows = job.setup.fast, job.setup.rows
+    results: dict[str, Figures] = {}
+    for engine in job.with_l0_size(2 * rows * ROW_BYTES):
+        if engine.settings:
+            results |= measure(engine, fast, rows, ["hints", "filters", "vectors"])
+            variant = replace(engine, name="long prefix", flags=long_prefix(rows))
+        else:
+            results |= measure(engine, fast, rows, [])
+            variant = replace(engine, name="stock + Bloom", flags=("--bloom_bits=10",))
+        if rows == ROWS:
+            results |= measure(variant, fast, rows, [])
+        if rows == ROWS and engine.settings:
+            results[engine.name]["index in a flush, %"] = index_cost(engine, fast)
+    return {name: Measurement(figures) for name, figures in results.items()}

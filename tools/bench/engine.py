@@ -1,150 +1,87 @@
-"""Runs one db_bench binary on stock RocksDB or on Shale, and watches it."""
+"""The engines: a library, Shale's settings and db_bench flags for each."""
 
-import os
-import re
-import shutil
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-GIB = 1 << 30
-SAMPLE_SECONDS = 0.25
+from shape import MIB, Shape
 
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+BIN = BUILD / "release/bin"
+SHALE_LIBRARY = BUILD / "release/lib"
+STOCK_LIBRARY = BUILD / "stock/lib"
+JAR = BUILD / "release/java/target/shale-rocksdbjni.jar"
 
-class BenchError(Exception):
-    """An error whose message is complete without a traceback."""
+NEWEST_VERSION = "11.8.1"
+# Shale's base level, in units of l0_size.
+BASE_OVER_L0 = 3.5
 
 
 @dataclass(frozen=True)
 class Engine:
     name: str
-    db_bench: Path
-    library: Path  # The folder with librocksdb.so.9.
-    settings: str = ""  # Empty for stock behaviour.
-    flags: tuple[str, ...] = ()
+    library: Path = SHALE_LIBRARY  # The folder with librocksdb.so.
+    settings: str = ""  # Empty for stock behaviour. A site fills in {fast}.
+    flags: tuple[str, ...] = ()  # For db_bench.
+    remote: bool = False  # Whether its site has a shale-server.
+    driver: Path = BIN / "bench_driver"
+    launcher: tuple[str, ...] = ()  # A command that runs the program.
+
+    @property
+    def on_nvm(self) -> bool:
+        return "nvm_dir" in self.settings
 
 
-@dataclass(frozen=True)
-class Site:
-    """Empty directories for one DB."""
-
-    db: Path
-    fast: Path
-
-
-@dataclass
-class Run:
-    output: str = ""
-    started: float = 0  # Unix time.
-    disk_bytes: int = 0
-    peak_heap: int = 0
-    peak_cells: int = 0
-    counters: dict[str, int] = field(default_factory=dict)
-
-    def micros_per_op(self, benchmark: str) -> list[float]:
-        pattern = rf"^{benchmark}\s*:\s*([\d.]+) micros/op"
-        return [float(x) for x in re.findall(pattern, self.output, re.MULTILINE)]
+def tuned_flags(shape: Shape) -> tuple[str, ...]:
+    """L0 and the base level are as wide as Shale's."""
+    files = max(4, shape.l0_size // shape.memtable)
+    return (
+        f"--max_bytes_for_level_base={int(BASE_OVER_L0 * shape.l0_size)}",
+        f"--level0_file_num_compaction_trigger={files}",
+        f"--level0_slowdown_writes_trigger={max(20, 2 * files)}",
+        f"--level0_stop_writes_trigger={max(36, 3 * files)}",
+        "--subcompactions=2",
+        f"--delayed_write_rate={256 * MIB}",
+    )
 
 
-def describe_mount(path: Path) -> str:
-    """Returns "DAX", or else the type of the file system."""
-    command = ["findmnt", "-n", "-o", "FSTYPE,OPTIONS", "--target", str(path)]
-    kind, options = subprocess.check_output(command, text=True).split()[-2:]
-    return "DAX" if re.search(r"\bdax(=always)?(,|$)", options) else kind
+def engines(shape: Shape) -> dict[str, Engine]:
+    """By the names that the command line and the results use."""
+    matrix = f"l0_size={shape.l0_size}"
+    nvm = f"{matrix};nvm_dir={{fast}};nvm_allow_volatile=true"
+    stock = Engine("stock", STOCK_LIBRARY)
+    every = [
+        stock,
+        replace(stock, name="tuned", flags=tuned_flags(shape)),
+        replace(stock, name="universal", flags=("--compaction_style=1",)),
+        Engine("newest"),  # newest.py gives it its library and driver.
+        Engine("tiers-off"),
+        Engine("shale", settings=nvm),
+        Engine("shale-l0", settings=matrix),
+        Engine("shale-remote", settings=nvm, remote=True),
+        Engine("placed", settings=f"{nvm};ablate=columns,wide_levels,hints,filters"),
+        Engine("columns", settings=f"{nvm};ablate=wide_levels,hints,filters"),
+        Engine("wide-levels", settings=f"{nvm};ablate=hints,filters"),
+        Engine("hints", settings=f"{nvm};ablate=filters"),
+    ]
+    return {engine.name: engine for engine in every}
 
 
-def require_space(path: Path, size: float, advice: str) -> None:
-    if not path.is_dir():
-        raise BenchError(f"{path} is not a directory; {advice}")
-    free = shutil.disk_usage(path).free
-    if free < size:
-        raise BenchError(
-            f"{path} has {free / GIB:.1f} GiB free and needs {size / GIB:.1f}; {advice}"
-        )
+TITLES = {
+    "stock": "stock 9.10.0",
+    "tuned": "tuned stock",
+    "universal": "stock, universal",
+    "newest": f"stock {NEWEST_VERSION}",
+    "tiers-off": "tiers off",
+    "shale": "Shale",
+    "shale-l0": "Shale, l0_size alone",
+    "shale-remote": "Shale, remote tier",
+    "placed": "L0 placed on NVM",
+    "columns": "+ columns",
+    "wide-levels": "+ wide levels",
+    "hints": "+ hints",
+}
 
 
-@contextmanager
-def new_site(disk: Path, fast: Path) -> Iterator[Site]:
-    with (
-        tempfile.TemporaryDirectory(prefix="shale-bench-", dir=disk) as db,
-        tempfile.TemporaryDirectory(prefix="shale-bench-", dir=fast) as nvm,
-    ):
-        yield Site(Path(db) / "db", Path(nvm))
-
-
-def heap_bytes(pid: int) -> int:
-    found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) * 1024 if found else 0
-
-
-def cell_bytes(fast: Path) -> int:
-    """Counts each file once, although a recycled cell changes its name."""
-    sizes: dict[int, int] = {}
-    for cell in fast.glob("shale-*/*.sst"):
-        with suppress(FileNotFoundError):
-            info = cell.stat()
-            sizes[info.st_ino] = info.st_blocks * 512
-    return sum(sizes.values())
-
-
-def per_second(report: Path) -> list[int]:
-    """The operations in each whole second, from db_bench's report file."""
-    lines = report.read_text().split("\n")[1:-1] if report.exists() else []
-    return [int(line.split(",")[1]) for line in lines]
-
-
-def run(engine: Engine, site: Site, flags: list[str], total_ops: int = 0) -> Run:
-    """With `total_ops`, shows progress and samples memory use."""
-    env = os.environ | {"LD_LIBRARY_PATH": str(engine.library)}
-    env["SHALE_OPTIONS"] = engine.settings.format(fast=site.fast)
-    report = site.db.parent / "report.csv"
-    command = [str(engine.db_bench), f"--db={site.db}", *flags, *engine.flags]
-    if "nvm_dir" not in engine.settings and "--wal_dir" not in str(engine.flags):
-        command.append(f"--wal_dir={site.fast / 'wal'}")
-    if total_ops:
-        command += ["--report_interval_seconds=1", f"--report_file={report}"]
-
-    result = Run(started=time.time())
-    with tempfile.TemporaryFile("w+") as out:
-        child = subprocess.Popen(command, env=env, stdout=out, stderr=out)
-        try:
-            while True:
-                pid, status, usage = os.wait4(child.pid, os.WNOHANG if total_ops else 0)
-                if pid:
-                    child.returncode = os.waitstatus_to_exitcode(status)
-                    break
-                result.peak_heap = max(result.peak_heap, heap_bytes(child.pid))
-                result.peak_cells = max(result.peak_cells, cell_bytes(site.fast))
-                show_progress(engine, per_second(report), total_ops, result.started)
-                time.sleep(SAMPLE_SECONDS)
-        finally:
-            if child.returncode is None:
-                child.kill()
-                child.wait()
-        out.seek(0)
-        result.output = out.read().replace("\r", "\n")
-    if total_ops and sys.stderr.isatty():
-        print(file=sys.stderr)
-    if child.returncode != 0:
-        raise BenchError(f"db_bench failed on {engine.name}:\n{result.output[-2000:]}")
-    result.disk_bytes = usage.ru_oublock * 512
-    closing = re.findall("Shale stats at close:(.*)", (site.db / "LOG").read_text())
-    for name, number in re.findall(r"(\w+)=(\d+)", "".join(closing)):
-        result.counters[name] = int(number)
-    return result
-
-
-def show_progress(engine: Engine, ops: list[int], total: int, started: float) -> None:
-    elapsed = time.time() - started
-    done = sum(ops) + max(ops[-3:], default=0) >= total
-    state = "settling" if done else f"{sum(ops[-1:]) / 1000:5.1f} kops/s"
-    line = f"{engine.name:>8}: {elapsed:4.0f} s, {sum(ops) / total:4.0%}, {state:14}"
-    if sys.stderr.isatty():
-        print(f"\r{line}", end="", file=sys.stderr, flush=True)
-    elif elapsed % 10 < SAMPLE_SECONDS:
-        print(line, file=sys.stderr, flush=True)
+def title(name: str) -> str:
+    return TITLES.get(name, name)

@@ -1,75 +1,120 @@
-"""The load workload: random 4 KB puts, then reads once compaction has settled."""
+"""Writes as fast as the engine takes them, until compaction has settled."""
 
-import re
+import os
 import statistics
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Callable
 
-from engine import GIB, Engine, Site, new_site, per_second, run
+import reads
+from db_log import Log
+from engine import Engine
+from job import Job
+from process import Run
+from programs import db_bench, db_bench_flags, driver
+from results import Measurement, Round
+from shape import GIB, MIB, Shape
+from sites import Site
 
-PUTS = 2_500_000
-L0_SIZE = GIB
+THROUGHPUT = "throughput, kops/s"
+WORST_SECOND = "worst second / mean"
+SETTLED = "until settled, s"
+SSD = "written to SSD, GiB"
+SERVER_SSD = "of that by the server, GiB"
+WAL = "WAL written, GiB"
+NVM_CELLS = "cells written to NVM, GiB"
+KEPT = "kept on SSD, GiB"
+CPU_PER_PUT = "CPU a put, µs"
+SSD_PER_PUT = "SSD bytes a put"
+L0_JOB = "mean L0 compaction, MiB"
 
-FLAGS = [
-    "--key_size=16",
-    "--value_size=4096",
-    "--compression_type=none",
-    "--max_background_jobs=4",
-    "--use_direct_io_for_flush_and_compaction=1",
-    "--level_compaction_dynamic_level_bytes=1",
-]
-
-Figures = dict[str, float]
-
-
-def settled_at(site: Site) -> float:
-    """When the last flush or compaction ended. db_bench itself idles longer."""
-    pattern = r'"time_micros": (\d+),[^\n]*"(?:flush|compaction)_finished"'
-    return max(map(int, re.findall(pattern, (site.db / "LOG").read_text()))) / 1e6
+# Returns the run, and the seconds that its writes took.
+Writer = Callable[[Engine, Site, Shape], tuple[Run, float]]
 
 
-def write(engine: Engine, site: Site, puts: int) -> Figures:
-    flags = [*FLAGS, f"--num={puts}", "--seed=1"]
-    flags.append("--benchmarks=fillrandom,stats,waitforcompaction,stats")
-    result = run(engine, site, flags, total_ops=puts)
-    rate = 1e6 / result.micros_per_op("fillrandom")[0]
-    seconds = per_second(site.db.parent / "report.csv")
-    tables = (f for f in site.db.glob("*.sst") if not f.is_symlink())
-    return {
-        "throughput, kops/s": rate / 1000,
-        "worst second / mean": min(seconds[len(seconds) // 4 :], default=0) / rate,
-        "until settled, s": settled_at(site) - result.started,
-        "written to SSD, GiB": result.disk_bytes / GIB,
-        "kept on SSD, GiB": sum(f.stat().st_size for f in tables) / GIB,
-        "peak heap, MiB": result.peak_heap / (1 << 20),
-        "peak cells, MiB": result.peak_cells / (1 << 20),
-        "spilled files": result.counters.get("spilled_files", 0),
+def by_db_bench(benchmark: str) -> Writer:
+    def write(engine: Engine, site: Site, shape: Shape) -> tuple[Run, float]:
+        steps = f"--benchmarks={benchmark},stats,waitforcompaction,stats"
+        result = db_bench(engine, site, [*db_bench_flags(shape), steps], shape.puts)
+        rate = result.numbers(rf"^{benchmark}\s*:.* (\d+) ops/sec")[0]
+        return result, shape.puts / rate
+
+    return write
+
+
+def by_driver(order: str) -> Writer:
+    def write(engine: Engine, site: Site, shape: Shape) -> tuple[Run, float]:
+        result = driver(engine, site, shape, "write", order=order)
+        return result, result.figures()["seconds"]
+
+    return write
+
+
+RANDOM = by_db_bench("fillrandom")
+SEQUENTIAL = by_db_bench("fillseq")
+
+
+def zipfian(engine: Engine, site: Site, shape: Shape) -> tuple[Run, float]:
+    """Every key is written once before the overwrites that count."""
+    by_driver("sequential")(engine, site, shape)
+    return by_driver("zipfian")(engine, site, shape)
+
+
+def worst_second(seconds: list[int], mean: float) -> float:
+    """The slowest second of the last three quarters, over the mean of the whole."""
+    return min(seconds[len(seconds) // 4 :]) / mean
+
+
+def measure(writer: Writer, engine: Engine, site: Site, shape: Shape) -> Measurement:
+    os.sync()
+    result, elapsed = writer(engine, site, shape)
+    log, seconds = Log.of(site.db), site.per_second()
+    on_server = site.server_written_bytes()
+    written = result.disk_bytes + on_server
+    figures = {THROUGHPUT: shape.puts / elapsed / 1000}
+    if seconds:
+        figures[WORST_SECOND] = worst_second(seconds, shape.puts / elapsed)
+    figures[SETTLED] = max(log.settled_at() - result.started, elapsed)
+    figures[SSD] = written / GIB
+    if site.server:
+        figures[SERVER_SSD] = on_server / GIB
+    figures |= {
+        KEPT: site.kept_bytes() / GIB,
+        WAL: result.numbers(r"^Cumulative WAL:.*written: ([\d.]+) GB")[-1],
+        CPU_PER_PUT: 1e6 * result.cpu_seconds / shape.puts,
+        SSD_PER_PUT: written / shape.puts,
+        "peak heap, MiB": result.peak_heap / MIB,
     }
-
-
-def read(engine: Engine, site: Site, puts: int, seed: int) -> Figures:
-    """With direct IO, so that what the load left in the page cache is no factor."""
-    flags = [*FLAGS, f"--num={puts}", f"--seed={seed}", "--use_existing_db=1"]
-    flags += ["--benchmarks=readrandom,seekrandom", "--seek_nexts=10", "--duration=1"]
-    result = run(engine, site, [*flags, "--use_direct_reads=1"])
-    return {
-        "Get, kops/s": 1000 / result.micros_per_op("readrandom")[0],
-        "Seek + 10 Next, kops/s": 1000 / result.micros_per_op("seekrandom")[0],
+    if engine.on_nvm:
+        figures |= {
+            NVM_CELLS: log.row_bytes() / GIB,
+            "peak cells, MiB": result.peak_cells / MIB,
+            "spilled files": log.counters().get("spilled_files", 0),
+        }
+    jobs = log.compactions()
+    if from_l0 := [j.input_bytes for j in jobs if j.from_l0]:
+        figures[L0_JOB] = statistics.mean(from_l0) / MIB
+    series: dict[str, list[float]] = {
+        "per second": list(seconds),
+        "compaction start": [round(j.started - result.started, 3) for j in jobs],
+        "compaction end": [round(j.ended - result.started, 3) for j in jobs],
+        "compaction bytes": [j.input_bytes for j in jobs],
+        "compaction from L0": [int(j.from_l0) for j in jobs],
     }
+    return Measurement(figures, series, log.crc())
 
 
-def compare(
-    engines: list[Engine], disk: Path, fast: Path, puts: int, with_reads: bool
-) -> dict[str, Figures]:
-    """A disk's latency drifts, so the engines take short turns at reading."""
-    with ExitStack() as stack:
-        sites = {e: stack.enter_context(new_site(disk, fast)) for e in engines}
-        results = {e.name: write(e, site, puts) for e, site in sites.items()}
-        turns = [
-            {e.name: read(e, site, puts, seed) for e, site in sites.items()}
-            for seed in range(2, 7 if with_reads else 2)
-        ]
-    for engine, figures in results.items():
-        for name in turns[0][engine] if turns else []:
-            figures[name] = statistics.median(turn[engine][name] for turn in turns)
+def compare(job: Job, writer: Writer = RANDOM) -> Round:
+    results = {}
+    for engine in job.engines:
+        with job.site(engine) as site:
+            results[engine.name] = measure(writer, engine, site, job.shape)
+    return results
+
+
+def compare_and_read(job: Job) -> Round:
+    """Reads mean something only beside another engine's, so one alone makes none."""
+    with job.sites() as sites:
+        results = {e.name: measure(RANDOM, e, s, job.shape) for e, s in sites.items()}
+        if len(sites) > 1:
+            for name, figures in reads.compare(sites, job.shape).items():
+                results[name].figures |= figures
     return results

@@ -2,15 +2,21 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
-from engine import BenchError, Engine, new_site, run
-from load import Figures
+from db_log import Log
+from engine import Engine
+from errors import BenchError
+from job import Job
+from programs import db_bench
+from results import Measurement, Round
 
 # Eight memtables, so that most puts go to a recycled WAL.
 PUTS = 2_000_000
 # A sync on a disk takes a hundred times as long as a put.
 DISK_PUTS = 20_000
+# More than the puts fill, so nothing paces them.
+L0_SIZE = 4 << 30
+MICROS = "µs a put"
 
 FLAGS = [
     "--benchmarks=fillrandom",
@@ -22,40 +28,42 @@ FLAGS = [
 ]
 
 
-def measure(engine: Engine, disk: Path, fast: Path, puts: int) -> Figures:
-    with new_site(disk, fast) as site:
-        flags = tuple(flag.format(db=site.db) for flag in engine.flags)
+def measure(job: Job, engine: Engine, flags: tuple[str, ...], puts: int) -> Measurement:
+    with job.site(engine) as site:
+        engine = replace(engine, flags=tuple(flag.format(db=site.db) for flag in flags))
+        count = max(int(puts * job.setup.scale), 1)
         os.sync()
-        result = run(replace(engine, flags=flags), site, [*FLAGS, f"--num={puts}"])
-    if engine.settings and not result.counters.get("mapped_wals"):
-        raise BenchError(f"no WAL was mapped: {fast} must be on DAX or tmpfs")
-    return {"µs a put": result.micros_per_op("fillrandom")[0]}
+        result = db_bench(engine, site, [*FLAGS, f"--num={count}"])
+        mapped = Log.of(site.db).counters().get("mapped_wals")
+    if engine.settings and not mapped:
+        raise BenchError(f"no WAL was mapped: {job.setup.fast} must be on DAX or tmpfs")
+    return Measurement({MICROS: result.micros_per_op("fillrandom")[0]})
 
 
-def compare(
-    stock: Engine, shale: Engine, disk: Path, fast: Path, scale: float
-) -> dict[str, Figures]:
+def compare(job: Job) -> Round:
     """Each figure of Shale's is a ratio within this round."""
     synced = ("--sync=1",)
-    puts = int(PUTS * scale)
-    cases = {
-        "stock": (replace(stock, flags=synced), puts),
-        "stock, WAL on the disk": (
-            replace(stock, flags=(*synced, "--wal_dir={db}")),
-            int(DISK_PUTS * scale),
-        ),
-        "Shale, WAL off": (replace(shale, flags=("--disable_wal=1",)), puts),
-        "Shale": (replace(shale, flags=synced), puts),
+    cases: dict[str, list[tuple[str, tuple[str, ...], int]]] = {
+        "stock": [
+            ("stock", synced, PUTS),
+            ("stock, WAL on the disk", (*synced, "--wal_dir={db}"), DISK_PUTS),
+        ],
+        "shale": [
+            ("Shale, WAL off", ("--disable_wal=1",), PUTS),
+            ("shale", synced, PUTS),
+        ],
     }
     results = {
-        name: measure(engine, disk, fast, count)
-        for name, (engine, count) in cases.items()
+        name: measure(job, engine, flags, puts)
+        for engine in job.with_l0_size(L0_SIZE)
+        for name, flags, puts in cases[engine.name]
     }
-    micros = {name: figures["µs a put"] for name, figures in results.items()}
-    ours = micros["Shale"]
-    results["Shale"] |= {
-        "speed / stock": micros["stock"] / ours,
-        "speed / stock on the disk": micros["stock, WAL on the disk"] / ours,
-        "speed / WAL off": micros["Shale, WAL off"] / ours,
-    }
+    for other, label in {
+        "stock": "speed / stock",
+        "stock, WAL on the disk": "speed / stock on the disk",
+        "Shale, WAL off": "speed / WAL off",
+    }.items():
+        if "shale" in results and other in results:
+            ours = results["shale"].figures
+            ours[label] = results[other].figures[MICROS] / ours[MICROS]
     return results

@@ -7,15 +7,15 @@ import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from venvs import CACHE, venv_bin
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "debug"
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "shale"
 
 # clang-tidy spends its time in RocksDB's headers, so each of these folders is
 # checked as one translation unit.
@@ -35,17 +35,6 @@ def is_shell(file: Path) -> bool:
 
 def run(*command: str | Path) -> bool:
     return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
-
-
-def python_tools() -> Path:
-    requirements = ROOT / "tools/dev/requirements.txt"
-    venv = CACHE / f"venv-{hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]}"
-    if not (venv / "complete").exists():
-        shutil.rmtree(venv, ignore_errors=True)
-        subprocess.check_call([sys.executable, "-m", "venv", venv])
-        subprocess.check_call([venv / "bin/pip", "install", "-q", "-r", requirements])
-        (venv / "complete").touch()
-    return venv / "bin"
 
 
 def with_headers(sources: list[Path]) -> list[Path]:
@@ -122,7 +111,7 @@ def main() -> None:
     files = project_files()
     cxx = [f for f in files if f.suffix in (".c", ".cc", ".h")]
     python = [f for f in files if f.suffix == ".py"]
-    tools = python_tools()
+    tools = venv_bin(ROOT / "tools/dev/requirements.txt")
     ruff = tools / "ruff"
     if args.format:
         done = run("clang-format", "-i", *cxx) and run(ruff, "format", "-n", *python)

@@ -1,0 +1,63 @@
+"""Counts the instructions that the same work takes, on stock and with the tiers off."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+from errors import Unavailable
+from job import Job
+from programs import db_bench
+from results import Measurement, Round
+
+KEYS = 40_000
+# No compaction starts by itself, so both engines do exactly the same work.
+FLAGS = [
+    "--value_size=100",
+    "--write_buffer_size=1500000",
+    "--disable_auto_compactions=1",
+    "--compression_type=none",
+    "--seek_nexts=10",
+    "--seed=1",
+]
+# One process each, in this order, on one DB.
+PHASES = {
+    "puts and flushes": "fillrandom,flush",
+    "Gets and seeks": "readrandom,seekrandom",
+    "compaction": "compact",
+}
+
+PERF = ("perf", "stat", "-x,", "-e", "instructions:u", "--")
+PERF_COUNT = r"^(\d+),[^,]*,[\w/]*instructions"
+CALLGRIND = ("valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out")
+CALLGRIND_COUNT = r"Collected : (\d+)"
+
+
+def counter() -> tuple[str, tuple[str, ...], str]:
+    """Returns its name, its command, and the pattern of its counts."""
+    if shutil.which("perf"):
+        trial = subprocess.run([*PERF, "true"], capture_output=True, check=False)
+        counts = re.findall(PERF_COUNT, trial.stderr.decode(), re.MULTILINE)
+        if any(map(int, counts)):
+            return "perf", PERF, PERF_COUNT
+    if shutil.which("valgrind"):
+        return "callgrind", CALLGRIND, CALLGRIND_COUNT
+    raise Unavailable("perf counts no instructions here, and valgrind is missing")
+
+
+def compare(job: Job) -> Round:
+    tool, launcher, pattern = counter()
+    keys = job.shape.puts
+    results = {}
+    for engine in job.engines:
+        figures = {}
+        with job.site(engine) as site:
+            for phase, benchmarks in PHASES.items():
+                flags = [*FLAGS, f"--num={keys}", f"--reads={keys // 4}"]
+                flags += [f"--benchmarks={benchmarks}"]
+                flags += [f"--use_existing_db={int(site.db.exists())}"]
+                result = db_bench(replace(engine, launcher=launcher), site, flags)
+                count = sum(result.numbers(pattern))
+                figures[f"{phase}, M instructions by {tool}"] = count / 1e6
+        results[engine.name] = Measurement(figures)
+    return results

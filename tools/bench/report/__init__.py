@@ -1,0 +1,1 @@
+"""Tables, plots and the Markdown report, from saved results alone."""

@@ -1,0 +1,94 @@
+"""Runs the steps that have no result yet, and saves each as it ends."""
+
+import sys
+import time
+from pathlib import Path
+
+import newest
+import preflight
+from engine import engines
+from errors import BenchError, Unavailable
+from job import Job, Setup
+from plan import Step
+from results import Results, Round
+
+# Of each engine's time, what a smaller scale does not shorten.
+FIXED_SECONDS = 6
+
+
+def resume(path: Path, conditions: dict[str, str], fresh: bool) -> Results:
+    """Results that cannot be continued are kept beside the new ones."""
+    if path.exists():
+        if not fresh:
+            saved = Results.read(path)
+            changed = saved.differences(conditions)
+            if not changed:
+                saved.conditions |= conditions
+                return saved
+            print(f"Starting again, because these have changed: {', '.join(changed)}")
+        stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(path.stat().st_mtime))
+        kept = path.replace(path.with_name(f"results-{stamp}.json"))
+        print(f"The earlier results are in {kept}")
+    return Results(conditions)
+
+
+def estimate(step: Step, scale: float) -> float:
+    of_stock, of_shale = step.workload.seconds
+    known = engines(step.workload.shape)
+    seconds = [of_shale if known[e].settings else of_stock for e in step.engines]
+    return sum(FIXED_SECONDS + (s - FIXED_SECONDS) * scale for s in seconds)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds / 60:.0f} min" if seconds >= 100 else f"{seconds:.0f} s"
+
+
+def describe(step: Step) -> str:
+    return f"{step.workload.name}, round {step.number + 1}: {', '.join(step.engines)}"
+
+
+def measure(step: Step, setup: Setup, results: Results) -> Round:
+    preflight.check_space(setup, step)
+    shape = step.workload.shape.scaled(setup.scale)
+    chosen = [engines(shape)[name] for name in step.engines]
+    chosen = [newest.prepare(e) if e.name == "newest" else e for e in chosen]
+    return step.workload.measure(Job(setup, shape, chosen, results))
+
+
+def run(steps: list[Step], setup: Setup, results: Results, path: Path) -> list[str]:
+    """Returns the steps that failed. One failure does not end a long run."""
+    pending = [step for step in steps if not step.done(results)]
+    done = len(steps) - len(pending)
+    if done:
+        print(f"{done} of {len(steps)} steps are saved; FRESH=1 measures them again")
+    for step in pending:
+        preflight.check_space(setup, step)
+        results.notes.pop(step.label, None)
+    failed = []
+    # The estimates follow the pace so far. A minute of each steadies the first.
+    spent = foreseen = 60.0
+    for index, step in enumerate(pending):
+        left = sum(estimate(s, setup.scale) for s in pending[index:]) * spent / foreseen
+        place = f"[{done + index + 1} of {len(steps)}]"
+        print(f"{place} {describe(step)}; about {duration(left)} left", flush=True)
+        if step.label in results.notes:
+            print("  skipped, as in the earlier round")
+            continue
+        started = time.monotonic()
+        try:
+            measured = measure(step, setup, results)
+        except Unavailable as reason:
+            print(f"  skipped: {reason}")
+            results.notes[step.label] = f"skipped: {reason}"
+        except BenchError as error:
+            print(f"  failed: {error}", file=sys.stderr)
+            results.notes[step.label] = f"failed: {error}"
+            failed.append(step.label)
+        else:
+            if changed := results.differences(preflight.conditions(setup, steps)):
+                raise BenchError(f"these changed during the run: {', '.join(changed)}")
+            results.add(step.workload.name, step.number, measured)
+            spent += time.monotonic() - started
+            foreseen += estimate(step, setup.scale)
+        results.write(path)
+    return failed

@@ -1,0 +1,88 @@
+"""The directories of one DB, and its server if it has one."""
+
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine import BIN, Engine
+from errors import BenchError
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "dev"))
+from shale_server import Server, ServerError, serve
+
+# The server's memory.
+POOL = "768M"
+
+
+@dataclass(frozen=True)
+class Site:
+    root: Path  # On the disk.
+    fast: Path
+    server: Server | None = None
+
+    @property
+    def db(self) -> Path:
+        return self.root / "db"
+
+    @property
+    def report(self) -> Path:
+        """Where a program lists the operations of each second."""
+        return self.root / "report.csv"
+
+    def settings(self, engine: Engine) -> str:
+        remote = f"remote={self.server.uri}" if self.server else ""
+        return ";".join(filter(None, [engine.settings.format(fast=self.fast), remote]))
+
+    def wal_dir(self, engine: Engine) -> Path | None:
+        """Every engine's WAL is on the fast device. nvm_dir puts it there itself."""
+        return None if engine.on_nvm else self.fast / "wal"
+
+    def per_second(self) -> list[int]:
+        text = self.report.read_text() if self.report.exists() else ""
+        return [int(line.split(",")[1]) for line in text.split("\n")[1:-1]]
+
+    def cell_bytes(self) -> int:
+        """Counts each file once, although a recycled cell changes its name."""
+        sizes: dict[int, int] = {}
+        with suppress(FileNotFoundError):
+            for cell in self.fast.glob("shale-*/*.sst"):
+                with suppress(FileNotFoundError):
+                    info = cell.stat()
+                    sizes[info.st_ino] = info.st_blocks * 512
+        return sum(sizes.values())
+
+    def kept_bytes(self) -> int:
+        """The tables on the disk, the server's included."""
+        files = [*self.db.glob("*.sst"), *(self.root / "server").rglob("*")]
+        return sum(f.stat().st_size for f in files if not f.is_symlink())
+
+    def server_written_bytes(self) -> int:
+        if self.server is None:
+            return 0
+        text = Path(f"/proc/{self.server.process.pid}/io").read_text()
+        return int(re.findall(r"^write_bytes: (\d+)", text, re.MULTILINE)[0])
+
+
+@contextmanager
+def new_site(engine: Engine, disk: Path, fast: Path) -> Iterator[Site]:
+    with ExitStack() as stack:
+
+        def directory(parent: Path | None) -> Path:
+            made = tempfile.TemporaryDirectory(prefix="shale-bench-", dir=parent)
+            return Path(stack.enter_context(made))
+
+        root, nvm = directory(disk), directory(fast)
+        server = None
+        if engine.remote:
+            log = stack.enter_context(tempfile.TemporaryFile("w+"))
+            try:
+                started = serve(BIN, root, POOL, directory(None), stderr=log)
+                server = stack.enter_context(started)
+            except ServerError as error:
+                log.seek(0)
+                raise BenchError(f"{error}:\n{log.read()}") from None
+        yield Site(root, nvm, server)
