@@ -35,6 +35,9 @@ foreach(place disk nvm remote)
     ${CMAKE_CURRENT_SOURCE_DIR}/stress.py --db_stress $<TARGET_FILE:db_stress> ${place})
 endforeach()
 
+add_test(NAME bench_harness COMMAND ${Python3_EXECUTABLE}
+  ${SHALE_SOURCE_DIR}/tools/bench/bench_test.py)
+
 function(shale_guest_test name program filter)
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guest/run
     env SHALE_TEST_NVM_DIR=/mnt/pmem SHALE_TEST_DISK_DIR=/mnt/ssd

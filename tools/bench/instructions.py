@@ -5,10 +5,12 @@ import shutil
 import subprocess
 from dataclasses import replace
 
+from engine import Engine
 from errors import Unavailable
 from job import Job
 from programs import db_bench
 from results import Measurement, Round
+from sites import Site
 
 KEYS = 40_000
 # No compaction starts by itself, so both engines do exactly the same work.
@@ -26,6 +28,7 @@ PHASES = {
     "Gets and seeks": "readrandom,seekrandom",
     "compaction": "compact",
 }
+START = "starting a process"
 
 PERF = ("perf", "stat", "-x,", "-e", "instructions:u", "--")
 PERF_COUNT = r"^(\d+),[^,]*,[\w/]*instructions"
@@ -46,18 +49,25 @@ def counter() -> tuple[str, tuple[str, ...], str]:
 
 
 def compare(job: Job) -> Round:
+    """What a process costs to start and end is counted once, and not in each phase."""
     tool, launcher, pattern = counter()
-    keys = job.shape.puts
+    flags = [*FLAGS, f"--num={job.shape.puts}", f"--reads={job.shape.puts // 4}"]
+
+    def millions(engine: Engine, site: Site, benchmarks: str) -> float:
+        more = [
+            f"--benchmarks={benchmarks}",
+            f"--use_existing_db={int(site.db.exists())}",
+        ]
+        result = db_bench(replace(engine, launcher=launcher), site, flags + more)
+        return sum(result.numbers(pattern)) / 1e6
+
     results = {}
     for engine in job.engines:
-        figures = {}
         with job.site(engine) as site:
-            for phase, benchmarks in PHASES.items():
-                flags = [*FLAGS, f"--num={keys}", f"--reads={keys // 4}"]
-                flags += [f"--benchmarks={benchmarks}"]
-                flags += [f"--use_existing_db={int(site.db.exists())}"]
-                result = db_bench(replace(engine, launcher=launcher), site, flags)
-                count = sum(result.numbers(pattern))
-                figures[f"{phase}, M instructions by {tool}"] = count / 1e6
-        results[engine.name] = Measurement(figures)
+            fixed = millions(engine, site, "")
+            counts = {p: millions(engine, site, b) - fixed for p, b in PHASES.items()}
+        counts[START] = fixed
+        results[engine.name] = Measurement(
+            {f"{phase}, M instructions by {tool}": n for phase, n in counts.items()}
+        )
     return results

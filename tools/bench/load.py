@@ -70,7 +70,7 @@ def measure(writer: Writer, engine: Engine, site: Site, shape: Shape) -> Measure
     on_server = site.server_written_bytes()
     written = result.disk_bytes + on_server
     figures = {THROUGHPUT: shape.puts / elapsed / 1000}
-    if seconds:
+    if len(seconds) >= 4:
         figures[WORST_SECOND] = worst_second(seconds, shape.puts / elapsed)
     figures[SETTLED] = max(log.settled_at() - result.started, elapsed)
     figures[SSD] = written / GIB

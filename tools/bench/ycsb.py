@@ -21,6 +21,8 @@ BINDING = Path(__file__).with_name("ycsb_binding")
 THREADS = 4  # The load has one.
 OPERATIONS = 30_000  # In each turn.
 TURNS = 2
+# One part in this many of a turn warms the JVM, and does not count.
+WARM_UP = 5
 ARRIVAL_SHARE = 0.8
 ARRIVAL_SECONDS = 20
 
@@ -40,8 +42,8 @@ def throughput(phase: str) -> str:
     return f"{phase}, kops/s"
 
 
-def latency(operation: str, statistic: str) -> str:
-    return f"A at a fixed rate: {operation} {statistic}, µs"
+def latency(statistic: str) -> str:
+    return f"A at a fixed rate: {statistic}, µs"
 
 
 @cache
@@ -74,14 +76,14 @@ def mix(phase: str) -> dict[str, object]:
 
 
 def parse_latencies(output: str) -> Figures:
-    """Those that YCSB measured from each request's intended start."""
+    """From each request's intended start, after the warm-up."""
     figures = {}
-    pattern = r"^\[Intended-(READ|UPDATE)\], (\S+?)Latency\(us\), (\S+)$"
-    for operation, name, value in re.findall(pattern, output, re.MULTILINE):
+    pattern = r"^\[STEADY\], (\S+?)Latency\(us\), (\S+)$"
+    for name, value in re.findall(pattern, output, re.MULTILINE):
         percent = re.sub(r"[a-z]*Percentile", "", name)
         statistic = {"Average": "mean", "Max": "slowest"}.get(name, f"p{percent}")
         if name != "Min":
-            figures[latency(operation.lower(), statistic)] = float(value)
+            figures[latency(statistic)] = float(value)
     return figures
 
 
@@ -111,6 +113,10 @@ class Client:
             raise BenchError(f"YCSB failed on {engine.name}:\n{result.output[-2000:]}")
         return result
 
+    def operate(self, engine: Engine, site: Site, count: int, **more: object) -> Run:
+        counts = {"operationcount": count, "warmupcalls": count // WARM_UP}
+        return self.run(engine, site, "-t", **counts, **more)
+
     def rate(self, engine: Engine, site: Site, phase: str) -> float:
         """Lets compaction settle afterwards, so that no phase pays for another."""
         if phase == "load":
@@ -120,20 +126,19 @@ class Client:
             # A scan reads 50 records on average.
             turn = OPERATIONS * self.job.setup.scale / (10 if phase == "E" else 1)
             count = max(int(turn), 100)
-            result = self.run(engine, site, "-t", operationcount=count, **mix(phase))
+            result = self.operate(engine, site, count, **mix(phase))
         driver(engine, site, self.job.shape, "settle")
-        return count / result.figures()["seconds"] / 1000
+        timed = result.figures()
+        return count * timed["share"] / timed["seconds"] / 1000
 
     def latencies(self, engine: Engine, site: Site, rate: int) -> Figures:
+        count = int(rate * max(ARRIVAL_SECONDS * self.job.setup.scale, 1))
         paced = {
             "target": rate,
-            "operationcount": int(
-                rate * max(ARRIVAL_SECONDS * self.job.setup.scale, 1)
-            ),
             "measurement.interval": "both",
             "hdrhistogram.percentiles": ",".join(PERCENTS),
         }
-        result = self.run(engine, site, "-t", **mix("A"), **paced)
+        result = self.operate(engine, site, count, **mix("A"), **paced)
         figures = {"A at a fixed rate: arrivals, kops/s": rate / 1000}
         return figures | parse_latencies(result.output)
 

@@ -51,11 +51,9 @@ def table(results: Results) -> Table:
         figure, paper = ycsb.throughput(phase), said.get(phase, '"adequate"')
         row(f"YCSB {phase}", paper, "ycsb", figure, under="tiers-off")
     for statistic, (theirs, matrix) in LATENCIES.items():
-        for operation in ("read", "update"):
-            what = f"YCSB A at a fixed rate: lower {statistic} of {operation}s"
-            paper = f"{theirs / matrix:.3g}, of both together"
-            figure = ycsb.latency(operation, statistic)
-            row(what, paper, "ycsb", figure, "tiers-off", "shale")
+        what = f"YCSB A at a fixed rate: lower {statistic}"
+        figure = ycsb.latency(statistic)
+        row(what, f"{theirs / matrix:.3g}", "ycsb", figure, "tiers-off", "shale")
 
     row("writes: L0 placed on NVM over stock", "1.65", "ablation", speed, "placed")
     row("writes: Shale over L0 placed on NVM", "3.6", "ablation", speed, under="placed")

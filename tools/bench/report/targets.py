@@ -10,6 +10,7 @@ import reads
 import ycsb
 from engine import title
 from report.tables import Table, number, spread
+from instructions import START
 from results import Results
 from workloads import FULL, OTHER_STOCK, VALUE_SIZES, WORKLOADS
 
@@ -115,6 +116,7 @@ def main_targets(results: Results) -> list[Target]:
         *(
             off.make(figure.replace(", M", ":"), "≤", 1.02, off.over(figure))
             for figure in (counted[0].figures if counted else ["instructions"])
+            if not figure.startswith(START)
         ),
     ]
 

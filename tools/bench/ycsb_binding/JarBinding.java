@@ -5,6 +5,7 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 import java.util.Vector;
+import java.util.concurrent.atomic.AtomicLong;
 import org.rocksdb.ColumnFamilyOptions;
 import org.rocksdb.ConfigOptions;
 import org.rocksdb.DBOptions;
@@ -17,12 +18,15 @@ import site.ycsb.ByteIterator;
 import site.ycsb.DB;
 import site.ycsb.DBException;
 import site.ycsb.Status;
+import site.ycsb.measurements.Measurements;
 
 /**
  * YCSB on org.rocksdb. A record has one field, which is the value, so an update is a put.
  *
- * <p>YCSB makes an instance for each thread, and they share one DB. Its own run time includes
- * opening and closing that, so the last to finish prints the seconds in between.
+ * <p>YCSB makes an instance for each thread, and they share one DB. Its own figures include
+ * opening that and the JVM's warm-up, so the binding times only the calls after the first
+ * `warmupcalls`. It prints their seconds and their share of all calls, and gives YCSB their
+ * latency from the intended start as the operation STEADY.
  */
 public final class JarBinding extends DB {
   private static final String FIELD = "field0";
@@ -30,15 +34,20 @@ public final class JarBinding extends DB {
   // Changed only under the class's lock, while no thread is between init and cleanup.
   private static RocksDB db;
   private static Options options;
-  private static long openedAt;
   // Under the class's lock.
   private static int finished;
+
+  private static final AtomicLong calls = new AtomicLong();
+  private static volatile long warmAt;
+
+  private long warmUpCalls;
 
   @Override
   public void init() throws DBException {
     if (!"1".equals(getProperties().getProperty("fieldcount"))) {
       throw new DBException("fieldcount must be 1");
     }
+    warmUpCalls = Long.parseLong(getProperties().getProperty("warmupcalls", "0"));
     synchronized (JarBinding.class) {
       if (db != null) {
         return;
@@ -50,7 +59,7 @@ public final class JarBinding extends DB {
       } catch (RocksDBException e) {
         throw new DBException(e);
       }
-      openedAt = System.nanoTime();
+      warmAt = System.nanoTime();
     }
   }
 
@@ -76,7 +85,8 @@ public final class JarBinding extends DB {
   public void cleanup() {
     synchronized (JarBinding.class) {
       if (++finished == Integer.parseInt(getProperties().getProperty("threadcount", "1"))) {
-        System.out.println("figure seconds " + (System.nanoTime() - openedAt) / 1e9);
+        System.out.println("figure seconds " + (System.nanoTime() - warmAt) / 1e9);
+        System.out.println("figure share " + (1 - (double) warmUpCalls / calls.get()));
         db.close();
         options.close();
       }
@@ -92,7 +102,7 @@ public final class JarBinding extends DB {
         return Status.NOT_FOUND;
       }
       result.put(FIELD, new ByteArrayByteIterator(value));
-      return Status.OK;
+      return succeeded();
     } catch (RocksDBException e) {
       return failed(e);
     }
@@ -112,7 +122,7 @@ public final class JarBinding extends DB {
         result.add(record);
       }
       it.status();
-      return Status.OK;
+      return succeeded();
     } catch (RocksDBException e) {
       return failed(e);
     }
@@ -127,7 +137,7 @@ public final class JarBinding extends DB {
   public Status insert(String table, String key, Map<String, ByteIterator> values) {
     try {
       db.put(key.getBytes(UTF_8), values.get(FIELD).toArray());
-      return Status.OK;
+      return succeeded();
     } catch (RocksDBException e) {
       return failed(e);
     }
@@ -137,10 +147,24 @@ public final class JarBinding extends DB {
   public Status delete(String table, String key) {
     try {
       db.delete(key.getBytes(UTF_8));
-      return Status.OK;
+      return succeeded();
     } catch (RocksDBException e) {
       return failed(e);
     }
+  }
+
+  private Status succeeded() {
+    long call = calls.incrementAndGet();
+    if (call == warmUpCalls) {
+      warmAt = System.nanoTime();
+    } else if (call > warmUpCalls) {
+      Measurements measurements = Measurements.getMeasurements();
+      long due = measurements.getIntendedtartTimeNs(); // YCSB's spelling; 0 unless it paces.
+      if (due != 0) {
+        measurements.measure("STEADY", (int) ((System.nanoTime() - due) / 1000));
+      }
+    }
+    return Status.OK;
   }
 
   private static Status failed(RocksDBException e) {
