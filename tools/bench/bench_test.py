@@ -29,7 +29,8 @@ LOG = """\
 2 EVENT_LOG_v1 {"time_micros": 2000000, "job": 2, "event": "flush_finished"}
 3 EVENT_LOG_v1 {"time_micros": 3000000, "job": 3, "event": "compaction_started", \
 "files_L0": [9], "input_data_size": 70}
-4 EVENT_LOG_v1 {"time_micros": 4500000, "job": 3, "event": "compaction_finished"}
+4 EVENT_LOG_v1 {"time_micros": 4500000, "job": 3, "event": "compaction_finished", \
+"output_level": 6}
 5 EVENT_LOG_v1 {"time_micros": 5000000, "job": 4, "event": "compaction_started", \
 "files_L5": [7], "input_data_size": 80}
 6 Shale stats at close: cells=68 spilled_files=2

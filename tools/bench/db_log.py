@@ -12,7 +12,7 @@ class Compaction:
     started: float  # Unix time.
     ended: float
     input_bytes: int
-    from_l0: bool
+    from_l0: bool  # To a deeper level, and not from L0 to L0.
 
 
 class Log:
@@ -34,13 +34,13 @@ class Log:
         return max((int(event["time_micros"]) for event in ends), default=0) / 1e6
 
     def compactions(self) -> list[Compaction]:
-        ends = {e["job"]: e["time_micros"] for e in self.events("compaction_finished")}
+        ends = {e["job"]: e for e in self.events("compaction_finished")}
         return [
             Compaction(
                 event["time_micros"] / 1e6,
-                ends[event["job"]] / 1e6,
+                ends[event["job"]]["time_micros"] / 1e6,
                 event["input_data_size"],
-                bool(event.get("files_L0")),
+                bool(event.get("files_L0")) and ends[event["job"]]["output_level"] > 0,
             )
             for event in self.events("compaction_started")
             if event["job"] in ends

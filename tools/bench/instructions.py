@@ -54,9 +54,11 @@ def compare(job: Job) -> Round:
     flags = [*FLAGS, f"--num={job.shape.puts}", f"--reads={job.shape.puts // 4}"]
 
     def millions(engine: Engine, site: Site, benchmarks: str) -> float:
+        # db_bench skips a fill of an existing DB.
+        existing = site.db.exists() and "fill" not in benchmarks
         more = [
             f"--benchmarks={benchmarks}",
-            f"--use_existing_db={int(site.db.exists())}",
+            f"--use_existing_db={int(existing)}",
         ]
         result = db_bench(replace(engine, launcher=launcher), site, flags + more)
         return sum(result.numbers(pattern)) / 1e6

@@ -177,7 +177,7 @@ def compactions(results: Results) -> Any:
             columns = (measured.series[f"compaction {part}"] for part in parts)
             jobs = list(zip(*columns, strict=True))
             for from_l0, kind, width, alpha in (
-                (0, "deeper", 1, 0.35),
+                (0, "other", 1, 0.35),
                 (1, "from L0", 2.5, 1),
             ):
                 if chosen := [job[:3] for job in jobs if job[3] == from_l0]:

@@ -9,8 +9,8 @@ import load
 import reads
 import ycsb
 from engine import title
-from report.tables import Table, number, spread
 from instructions import START
+from report.tables import Table, number, spread
 from results import Results
 from workloads import FULL, OTHER_STOCK, VALUE_SIZES, WORKLOADS
 
