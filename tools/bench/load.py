@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import time
 from collections.abc import Callable
 
 import reads
@@ -16,6 +17,7 @@ from sites import Site
 
 THROUGHPUT = "throughput, kops/s"
 WORST_SECOND = "worst second / mean"
+WORST_OF_TAIL = "worst second / mean of the last 3/4"
 SETTLED = "until settled, s"
 SSD = "written to SSD, GiB"
 SERVER_SSD = "of that by the server, GiB"
@@ -25,6 +27,11 @@ KEPT = "kept on SSD, GiB"
 CPU_PER_PUT = "CPU a put, µs"
 SSD_PER_PUT = "SSD bytes a put"
 L0_JOB = "mean L0 compaction, MiB"
+
+# Many disks take a burst of some GB fast and then slow down, until they have had
+# a rest. Without one, a long load would pay for the engine that ran before it.
+LONG_LOAD = 5 * GIB
+REST_SECONDS = 20
 
 # Returns the run, and the seconds that its writes took.
 Writer = Callable[[Engine, Site, Shape], tuple[Run, float]]
@@ -65,6 +72,8 @@ def worst_second(seconds: list[int], mean: float) -> float:
 
 def measure(writer: Writer, engine: Engine, site: Site, shape: Shape) -> Measurement:
     os.sync()
+    if shape.data_bytes >= LONG_LOAD:
+        time.sleep(REST_SECONDS)
     result, elapsed = writer(engine, site, shape)
     log, seconds = Log.of(site.db), site.per_second()
     on_server = site.server_written_bytes()
@@ -72,6 +81,8 @@ def measure(writer: Writer, engine: Engine, site: Site, shape: Shape) -> Measure
     figures = {THROUGHPUT: shape.puts / elapsed / 1000}
     if len(seconds) >= 4:
         figures[WORST_SECOND] = worst_second(seconds, shape.puts / elapsed)
+        tail = statistics.mean(seconds[len(seconds) // 4 :])
+        figures[WORST_OF_TAIL] = worst_second(seconds, tail) if tail else 0
     figures[SETTLED] = max(log.settled_at() - result.started, elapsed)
     figures[SSD] = written / GIB
     if site.server:

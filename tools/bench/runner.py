@@ -4,6 +4,7 @@ import sys
 import time
 from pathlib import Path
 
+import load
 import newest
 import preflight
 from engine import engines
@@ -36,7 +37,9 @@ def estimate(step: Step, scale: float) -> float:
     of_stock, of_shale = step.workload.seconds
     known = engines(step.workload.shape)
     seconds = [of_shale if known[e].settings else of_stock for e in step.engines]
-    return sum(FIXED_SECONDS + (s - FIXED_SECONDS) * scale for s in seconds)
+    rests = step.workload.shape.scaled(scale).data_bytes >= load.LONG_LOAD
+    fixed = FIXED_SECONDS + (load.REST_SECONDS if rests else 0)
+    return sum(fixed + (s - FIXED_SECONDS) * scale for s in seconds)
 
 
 def duration(seconds: float) -> str:
