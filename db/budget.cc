@@ -33,7 +33,7 @@ constexpr double kColumnsAhead = 1.6;
 // this headroom the rate hardly follows it, and L0 absorbs the difference.
 constexpr double kSteepWithin = 0.4;
 constexpr double kGentleSlope = 0.15;
-constexpr double kMaxThrottle = 1.4;
+constexpr double kMaxThrottle = 1.15;
 // Writers of a full L0 crawl, and never stop.
 constexpr double kMinThrottle = 0.05;
 
@@ -41,6 +41,8 @@ constexpr double kMinThrottle = 0.05;
 constexpr double kSpeedWindow = 1;
 constexpr double kCostWindow = 0.125;
 constexpr double kPeakCostWindow = 12;
+// And those over which the base level's growth is foreseen.
+constexpr double kForesight = 4;
 
 // A byte of the base level is read from the disk as well as written to it.
 constexpr double kRewriteWork = 1.7;
@@ -131,16 +133,31 @@ void DrainMeter::SetBusy(uint64_t now, bool busy) {
   busy_since_ = busy ? std::optional(now) : std::nullopt;
 }
 
-void DrainMeter::Drained(uint64_t bytes, uint64_t rewritten) {
-  const auto drained = static_cast<double>(bytes);
+// How many times its present size the base level will reach, if later jobs add
+// to it as this one did. Overwrites add nothing.
+double DrainMeter::ForeseenGrowth(const DrainedColumn& job) const {
+  if (job.cells == 0 || job.base == 0 || job.written <= job.rewritten) {
+    return 1;
+  }
+  const auto base = static_cast<double>(job.base);
+  const double added = kForesight * l0_size_ *
+                       static_cast<double>(job.written - job.rewritten) /
+                       static_cast<double>(job.cells);
+  const double room = static_cast<double>(job.base_target) - base;
+  return 1 + std::clamp(room, 0.0, added) / base;
+}
+
+void DrainMeter::Drained(const DrainedColumn& job) {
+  const auto drained = static_cast<double>(job.cells);
   const auto kept = [&](double window) {
     return window * l0_size_ / (window * l0_size_ + drained);
   };
-  const double work = drained + kRewriteWork * static_cast<double>(rewritten);
-  work_ = (work_ + work) * kept(kSpeedWindow);
+  const double rewriting = kRewriteWork * static_cast<double>(job.rewritten);
+  work_ = (work_ + drained + rewriting) * kept(kSpeedWindow);
   seconds_ =
       (seconds_ + std::exchange(unbooked_seconds_, 0)) * kept(kSpeedWindow);
-  cost_ = (cost_ + work / (kCostWindow * l0_size_)) * kept(kCostWindow);
+  const double foreseen = drained + rewriting * ForeseenGrowth(job);
+  cost_ = (cost_ + foreseen / (kCostWindow * l0_size_)) * kept(kCostWindow);
   peak_cost_ = std::max(cost_, peak_cost_ * kept(kPeakCostWindow));
 }
 

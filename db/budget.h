@@ -59,12 +59,23 @@ class Budget {
   bool one_column_;
 };
 
+// What a column compaction did, in bytes.
+struct DrainedColumn {
+  uint64_t cells = 0;      // Taken from L0.
+  uint64_t rewritten = 0;  // Taken from the base level.
+  uint64_t written = 0;
+  // The whole base level before it, and that level's target.
+  uint64_t base = 0;
+  uint64_t base_target = 0;
+};
+
 // Bytes that leave L0 for each second in which some are due to. The past fades
 // with the bytes drained, so the estimate is as steady on a slow disk.
 //
 // What a byte costs rises as the base level fills, and collapses when the tree
-// gains a level. The estimate goes by the recent peak of that cost, so writers
-// are not sped up only to be slowed again. The disk's speed it follows at once.
+// gains a level. The estimate goes by the recent or foreseen peak of that cost,
+// so writers are not sped up only to be slowed again. The disk's speed it
+// follows at once.
 class DrainMeter {
  public:
   explicit DrainMeter(uint64_t l0_size);
@@ -72,17 +83,18 @@ class DrainMeter {
   // From `now` on, in microseconds, L0 is or is not waiting on compaction.
   void SetBusy(uint64_t now, bool busy);
 
-  // A job took `bytes` of L0, and `rewritten` of the base level.
-  void Drained(uint64_t bytes, uint64_t rewritten);
+  void Drained(const DrainedColumn& job);
 
   double BytesPerSecond() const { return work_ / seconds_ / peak_cost_; }
 
  private:
+  double ForeseenGrowth(const DrainedColumn& job) const;
+
   const double l0_size_;
   double work_;  // In bytes written, with an allowance for those read.
   double seconds_;
   double unbooked_seconds_ = 0;  // Since the last job ended.
-  double cost_ = 1;              // The work for each byte drained.
+  double cost_ = 1;              // The work foreseen for each byte drained.
   double peak_cost_ = 1;
   std::optional<uint64_t> busy_since_;
 };

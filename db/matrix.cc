@@ -27,6 +27,25 @@ uint64_t TotalSize(const std::vector<FileMetaData*>& files) {
   return bytes;
 }
 
+DrainedColumn Describe(Compaction* compaction) {
+  const Family& family = *compaction->immutable_options()->shale_family;
+  const MutableCFOptions& options = *compaction->mutable_cf_options();
+  const std::vector<FileMetaData*>& cells = *compaction->inputs(0);
+  const Budget budget = family.budget(options);
+  DrainedColumn job;
+  for (const FileMetaData* cell : cells) {
+    job.cells += budget.Weight(cell->fd.GetFileSize());
+  }
+  job.rewritten = compaction->CalculateTotalInputSize() - TotalSize(cells);
+  for (const auto& [level, file] : compaction->edit()->GetNewFiles()) {
+    job.written += file.fd.GetFileSize();
+  }
+  job.base = compaction->input_version()->storage_info()->NumLevelBytes(
+      compaction->output_level());
+  job.base_target = family.BaseLevelBytes(options);
+  return job;
+}
+
 bool IsLive(ColumnFamilyData* cfd) {
   return !cfd->IsDropped() && cfd->current() != nullptr &&
          cfd->mem() != nullptr;
@@ -130,16 +149,10 @@ void Matrix::CompactionEnded(Compaction* compaction, bool ok) {
   // One that was given up for lack of space has an empty edit.
   if (column && ok && !compaction->edit()->GetDeletedFiles().empty()) {
     const std::vector<FileMetaData*>& cells = *compaction->inputs(0);
-    const Budget budget = compaction->immutable_options()->shale_family->budget(
-        *compaction->mutable_cf_options());
-    uint64_t weight = 0;
-    for (const FileMetaData* cell : cells) {
-      weight += budget.Weight(cell->fd.GetFileSize());
-    }
+    const DrainedColumn job = Describe(compaction);
     drain_.SetBusy(clock_->NowNanos() / 1000, true);
-    drain_.Drained(weight,
-                   compaction->CalculateTotalInputSize() - TotalSize(cells));
-    drained_bytes_ += weight;
+    drain_.Drained(job);
+    drained_bytes_ += job.cells;
     ++column_compactions_;
     max_column_bytes_ = std::max(max_column_bytes_, TotalSize(cells));
     max_column_job_bytes_ =

@@ -208,7 +208,7 @@ TEST(PacingTest, WritersMatchAnyDrainRateWithinTheBudget) {
         l0 += std::exchange(memtable, 0);
       } else if (compacted >= kColumn) {
         l0 -= std::exchange(compacted, 0);
-        meter.Drained(bytes(kColumn), 0);
+        meter.Drained({bytes(kColumn)});
       } else {
         continue;
       }
@@ -235,7 +235,7 @@ TEST(PacingTest, RateFollowsTheDiskAtOnceAndAFallingCostSlowly) {
     for (uint64_t i = 0; i < budgets * 32; ++i) {
       meter.SetBusy(now, true);
       meter.SetBusy(now += ms * 1000, true);
-      meter.Drained(kColumn, rewritten);
+      meter.Drained({kColumn, rewritten});
     }
     return meter.BytesPerSecond() * static_cast<double>(ms) / 1000 / kColumn;
   };
@@ -244,6 +244,26 @@ TEST(PacingTest, RateFollowsTheDiskAtOnceAndAFallingCostSlowly) {
   EXPECT_NEAR(drain(4, 2 * kColumn, 440), 1, 0.05);
   EXPECT_LT(drain(1, 0, 100), 0.3) << "into a new, empty base level";
   EXPECT_NEAR(drain(20, 0, 100), 1, 0.05);
+}
+
+TEST(PacingTest, RateForeseesABaseLevelThatGrows) {
+  constexpr uint64_t kL0 = 1024 * kMiB;
+  constexpr uint64_t kColumn = kL0 / 32;
+  // Over the rate at which such jobs do drain L0.
+  const auto rate = [&](uint64_t rewritten, uint64_t written, uint64_t base) {
+    DrainMeter meter(kL0);
+    for (uint64_t second = 0; second < 256; ++second) {
+      meter.SetBusy(second * 1'000'000, true);
+      meter.SetBusy((second + 1) * 1'000'000, true);
+      meter.Drained({kColumn, rewritten, written, base, 4 * kL0});
+    }
+    return meter.BytesPerSecond() / kColumn;
+  };
+  EXPECT_NEAR(rate(kColumn, 2 * kColumn, 2 * kL0), 0.61, 0.02) << "new keys";
+  EXPECT_NEAR(rate(kColumn, 2 * kColumn, 4 * kL0), 1, 0.02) << "a full level";
+  EXPECT_NEAR(rate(kColumn, 2 * kColumn, 5 * kL0), 1, 0.02) << "an overfull one";
+  EXPECT_NEAR(rate(kColumn, kColumn, 2 * kL0), 1, 0.02) << "overwrites";
+  EXPECT_NEAR(rate(0, kColumn, 2 * kL0), 1, 0.02) << "sequential keys";
 }
 
 }  // namespace
