@@ -83,8 +83,8 @@ crashtest: dev-deps ## Run upstream's db_crashtest.py on the tiers [MINUTES, of 
 	$(call build,debug,db_stress shale-server)
 	$(CRASHTEST) --minutes $(or $(MINUTES),30) blackbox nvm
 	$(CRASHTEST) --minutes $(or $(MINUTES),30) whitebox nvm
-	$(CRASHTEST) --minutes $(or $(MINUTES),10) blackbox remote
-	$(CRASHTEST) --minutes $(or $(MINUTES),10) whitebox remote
+	$(CRASHTEST) --minutes $(or $(MINUTES),20) blackbox remote
+	$(CRASHTEST) --minutes $(or $(MINUTES),20) whitebox remote
 
 check-upstream: deps ## Run RocksDB's own suites, tiers on and off [ARGS]
 	$(call build,debug,upstream_tests shale-server)

@@ -11,6 +11,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 add_link_options(LINKER:--enable-new-dtags)
+# The library calls its own functions directly, not through the PLT.
+string(APPEND CMAKE_SHARED_LINKER_FLAGS " -Wl,-Bsymbolic-functions")
 
 # RocksDB chooses its hardware CRC at compile time.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

@@ -8,6 +8,7 @@
 #include "monitoring/iostats_context_imp.h"
 #include "monitoring/perf_level_imp.h"
 #include "shale/env/linked_files.h"
+#include "shale/nvm_l0/short_crc.h"
 #include "test_util/sync_point.h"
 #include "util/coding.h"
 #include "util/crc32c.h"
@@ -50,7 +51,7 @@ char* Frame(log::Writer* log, Slice record, char* out) {
     const log::RecordType opening = last ? log::kFullType : log::kFirstType;
     const log::RecordType later = last ? log::kLastType : log::kMiddleType;
     const log::RecordType type = first ? opening : later;
-    EncodeFixed32(out, crc32c::Mask(crc32c::Extend(log->type_crc_[type],
+    EncodeFixed32(out, crc32c::Mask(ExtendShortCrc(log->type_crc_[type],
                                                    record.data(), size)));
     EncodeFixed16(out + 4, static_cast<uint16_t>(size));
     out[6] = static_cast<char>(type);
@@ -60,6 +61,12 @@ char* Frame(log::Writer* log, Slice record, char* out) {
     offset += log::kHeaderSize + size;
   }
   return out;
+}
+
+// Making one costs as much as the sync of a mapped WAL.
+const IOOptions& NoOptions() {
+  static const auto* const options = new IOOptions;
+  return *options;
 }
 
 // Only the writing thread stores to it.
@@ -82,11 +89,10 @@ std::optional<IOStatus> AddWalRecord(log::Writer* log,
     return std::nullopt;
   }
   TEST_SYNC_POINT("shale::AddWalRecord");
-  static const auto* const kNoOptions = new IOOptions;
   char* const buffer = writer.buf_.BufferStart();
   const Slice framed(buffer, Frame(log, record, buffer) - buffer);
   writer.pending_sync_ = true;
-  IOStatus s = file->Append(framed, *kNoOptions, nullptr);
+  IOStatus s = file->Append(framed, NoOptions(), nullptr);
   if (s.ok()) {
     Advance(&writer.filesize_, framed.size());
     Advance(&writer.flushed_size_, framed.size());
@@ -110,6 +116,16 @@ std::optional<IOStatus> SyncWal(WritableFileWriter* writer,
     writer->set_seen_error(s);
   }
   return s;
+}
+
+bool SyncWholeWal(log::Writer* log, IOStatus* s) {
+  // A manual flush may be using the file's buffer from another thread.
+  std::optional<IOStatus> synced =
+      log->manual_flush_ ? std::nullopt : SyncWal(log->file(), NoOptions());
+  if (synced) {
+    *s = std::move(*synced);
+  }
+  return synced.has_value();
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

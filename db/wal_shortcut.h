@@ -21,4 +21,8 @@ std::optional<IOStatus> AddWalRecord(log::Writer* log,
 std::optional<IOStatus> SyncWal(WritableFileWriter* writer,
                                 const IOOptions& options);
 
+// The same for a synced write, which then needs no IOOptions and no timer.
+// Returns whether it has set `*s`.
+bool SyncWholeWal(log::Writer* log, IOStatus* s);
+
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <limits>
 
+#include "shale/nvm_l0/short_crc.h"
 #include "util/crc32c.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -38,8 +39,8 @@ struct alignas(kCacheLine) CommitLine {
   std::array<char, 40> zero;
 
   uint32_t Checksum() const {
-    return crc32c::Mask(crc32c::Value(reinterpret_cast<const char*>(this),
-                                      offsetof(CommitLine, line_crc)));
+    return crc32c::Mask(ExtendShortCrc(0, reinterpret_cast<const char*>(this),
+                                       offsetof(CommitLine, line_crc)));
   }
 };
 
@@ -113,7 +114,7 @@ IOStatus WalEndWriter::Commit(const Slice& appended) {
   CommitLine commit{};
   commit.begin = length_;
   commit.end = length_ + appended.size();
-  commit.bytes_crc = crc32c::Value(appended.data(), appended.size());
+  commit.bytes_crc = ExtendShortCrc(0, appended.data(), appended.size());
   commit.line_crc = commit.Checksum();
   const uint64_t line = commits_++ % kCommitLines;
   IOStatus s = page_->Store(offsetof(Page, commits) + line * sizeof(commit),

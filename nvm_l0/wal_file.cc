@@ -19,6 +19,9 @@ namespace {
 constexpr uint64_t kMinGrowth = 32 << 10;
 constexpr uint64_t kMaxGrowth = 2 << 20;
 
+// Up to this, a second copy costs less than storing an append in three parts.
+constexpr size_t kMaxStaged = 1024;
+
 // If not, a file system above changes the bytes, as encryption does. It would
 // turn the zeros past the end into garbage for stock's reader.
 bool StartsWithRecord(const Slice& data) {
@@ -101,23 +104,38 @@ class WalFile : public NvmFile {
     Slice rest = data;
     for (uint64_t at = size_; s.ok() && at < end;) {
       const size_t used = at % kCacheLine;
-      size_t step = rest.size() - rest.size() % kCacheLine;
-      if (used == 0 && step > 0) {
-        s = slot_->mapping->Store(at, Slice(rest.data(), step));
+      size_t step = rest.size();
+      if (used + step <= kMaxStaged) {
+        s = StoreStaged(at, rest);
+      } else if (used > 0) {
+        step = kCacheLine - used;
+        s = StoreStaged(at, Slice(rest.data(), step));
       } else {
-        step = std::min<size_t>(rest.size(), kCacheLine - used);
-        if (used == 0) {
-          last_line_.fill(0);
-        }
-        std::memcpy(last_line_.data() + used, rest.data(), step);
-        s = slot_->mapping->Store(at - used,
-                                  Slice(last_line_.data(), kCacheLine));
+        step -= step % kCacheLine;
+        s = slot_->mapping->Store(at, Slice(rest.data(), step));
       }
       rest.remove_prefix(step);
       at += step;
     }
     container_->NoteWalWrite();
     return s.ok() ? slot_->end->Commit(data) : s;
+  }
+
+  // Stores `bytes` with the log before them in their first line, and zeros
+  // after them in their last.
+  IOStatus StoreStaged(uint64_t at, const Slice& bytes) {
+    const size_t used = at % kCacheLine;
+    const size_t end = used + bytes.size();
+    const size_t whole = end - end % kCacheLine;
+    std::memcpy(staged_.data() + used, bytes.data(), bytes.size());
+    std::memset(staged_.data() + end, 0, kCacheLine);
+    IOStatus s = slot_->mapping->Store(
+        at - used,
+        Slice(staged_.data(), whole == end ? end : whole + kCacheLine));
+    if (whole > 0) {
+      std::memcpy(staged_.data(), staged_.data() + whole, kCacheLine);
+    }
+    return s;
   }
 
   IOStatus Grow(uint64_t end) {
@@ -144,7 +162,8 @@ class WalFile : public NvmFile {
   const uint64_t expected_size_;
   std::atomic<bool> mapped_;  // Sync reads it from other threads.
   IOStatus failure_;
-  alignas(kCacheLine) std::array<char, kCacheLine> last_line_{};
+  // Between appends it starts with the log's last, unfinished line.
+  alignas(kCacheLine) std::array<char, kMaxStaged + kCacheLine> staged_{};
 };
 
 }  // namespace

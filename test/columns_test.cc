@@ -261,7 +261,8 @@ TEST(PacingTest, RateForeseesABaseLevelThatGrows) {
   };
   EXPECT_NEAR(rate(kColumn, 2 * kColumn, 2 * kL0), 0.61, 0.02) << "new keys";
   EXPECT_NEAR(rate(kColumn, 2 * kColumn, 4 * kL0), 1, 0.02) << "a full level";
-  EXPECT_NEAR(rate(kColumn, 2 * kColumn, 5 * kL0), 1, 0.02) << "an overfull one";
+  EXPECT_NEAR(rate(kColumn, 2 * kColumn, 5 * kL0), 1, 0.02)
+      << "an overfull one";
   EXPECT_NEAR(rate(kColumn, kColumn, 2 * kL0), 1, 0.02) << "overwrites";
   EXPECT_NEAR(rate(0, kColumn, 2 * kL0), 1, 0.02) << "sequential keys";
 }

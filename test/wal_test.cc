@@ -14,10 +14,12 @@
 #include "rocksdb/utilities/backup_engine.h"
 #include "rocksdb/utilities/checkpoint.h"
 #include "rocksdb/utilities/transaction_db.h"
+#include "shale/nvm_l0/short_crc.h"
 #include "shale/nvm_l0/wal_end.h"
 #include "shale/test/harness.h"
 #include "shale/test/system_calls.h"
 #include "test_util/sync_point.h"
+#include "util/random.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -181,6 +183,10 @@ TEST_F(WalTest, ShortcutWritesTheBytesThatStockDoes) {
   for (size_t size = 32'720; size < 32'750; ++size) {
     sizes.insert(sizes.end(), {size, 0});
   }
+  // These start and end all over a cache line, with and without a second copy.
+  for (size_t size = 0; size < 1200; size += 7) {
+    sizes.push_back(size);
+  }
   sizes.insert(sizes.end(), {65'000, 5, 200'000, 150'000, 4'000'000, 1});
   const auto log_with = [&](const std::string& name, const std::string& with) {
     path_ = disk_ / name;
@@ -205,6 +211,17 @@ TEST_F(WalTest, ShortcutWritesTheBytesThatStockDoes) {
   points.ClearAllCallBacks();
 }
 #endif
+
+TEST(ShortCrcTest, EqualsStocksAtEachLengthAndAlignment) {
+  const std::string bytes = Random(1).RandomBinaryString(600);
+  for (size_t start = 0; start < 8; ++start) {
+    for (size_t size = 0; start + size <= bytes.size(); ++size) {
+      const auto seed = static_cast<uint32_t>(size * 0x9e3779b9);
+      ASSERT_EQ(ExtendShortCrc(seed, bytes.data() + start, size),
+                crc32c::Extend(seed, bytes.data() + start, size));
+    }
+  }
+}
 
 TEST_F(WalTest, ListenersStillSeeEachAppend) {
   struct Counter : EventListener {

@@ -10,16 +10,18 @@ from job import Job
 from programs import db_bench
 from results import Measurement, Round
 
-# Eight memtables, so that most puts go to a recycled WAL.
-PUTS = 2_000_000
+# Of each of two passes. The first fills six memtables, and makes the WALs that the
+# second recycles.
+PUTS = 1_500_000
 # A sync on a disk takes a hundred times as long as a put.
-DISK_PUTS = 20_000
+DISK_PUTS = 10_000
 # More than the puts fill, so nothing paces them.
 L0_SIZE = 4 << 30
 MICROS = "µs a put"
+FIRST_PASS = "µs a put, in a new DB"
 
 FLAGS = [
-    "--benchmarks=fillrandom",
+    "--benchmarks=fillrandom,overwrite",
     "--key_size=16",
     "--value_size=200",
     "--compression_type=none",
@@ -37,7 +39,12 @@ def measure(job: Job, engine: Engine, flags: tuple[str, ...], puts: int) -> Meas
         mapped = Log.of(site.db).counters().get("mapped_wals")
     if engine.settings and not mapped:
         raise BenchError(f"no WAL was mapped: {job.setup.fast} must be on DAX or tmpfs")
-    return Measurement({MICROS: result.micros_per_op("fillrandom")[0]})
+    return Measurement(
+        {
+            MICROS: result.micros_per_op("overwrite")[0],
+            FIRST_PASS: result.micros_per_op("fillrandom")[0],
+        }
+    )
 
 
 def compare(job: Job) -> Round:
