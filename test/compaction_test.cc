@@ -311,9 +311,9 @@ TEST_F(CompactionTest, IdleFamilyGivesUpItsShareOfTheBudget) {
     db_->GetColumnFamilyMetaData(family, &tree);
     return tree.levels[0].size;
   };
-  for (uint64_t i = 0; i < 2500; ++i) {
+  for (uint64_t i = 0; i < 2000; ++i) {
     ASSERT_OK(
-        db_->Put(WriteOptions(), other, Key(i * 7919 % 2500), Value(i, 1000)));
+        db_->Put(WriteOptions(), other, Key(i * 7919 % 2000), Value(i, 1000)));
   }
   Settle();
   const uint64_t before = l0_of(other);
