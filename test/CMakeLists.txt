@@ -31,7 +31,7 @@ add_dependencies(operations_test follower shale)
 
 add_dependencies(tests db_stress shale-server)
 if(SHALE_SANITIZE MATCHES thread)
-  set(stress_ops --ops 30000)
+  set(stress_ops --ops 80000)
 endif()
 foreach(place disk nvm remote)
   add_test(NAME db_stress.${place} COMMAND ${Python3_EXECUTABLE}
