@@ -297,8 +297,11 @@ TEST_F(NvmTest, PlacementMatchesTheSettings) {
 TEST_F(NvmTest, DbsOfAProcessShareTheDirectoryLimit) {
   const std::string settings = OnNvm("nvm_dir_limit=3M");
   Open(settings);
-  FillRandom(2000, 1000);
-  Settle();
+  // In steps, since the WALs of a late flush would count against the limit too.
+  for (int step = 0; step < 15; ++step) {
+    FillRandom(100, 1000);
+    Settle();
+  }
   EXPECT_EQ(Stat("spilled_files"), 0U);
   const auto first_env = std::move(env_);
   const auto first = std::move(db_);
