@@ -15,6 +15,9 @@ namespace {
 
 constexpr uint64_t kOwnerVersion = 1;
 constexpr size_t kIdLength = 32;
+// Every cell has a link, and ext4 keeps a target of under 60 bytes in the
+// inode. A longer one takes a block to allocate, write, free and discard.
+constexpr size_t kNvmIdLength = 16;
 
 struct flock WholeFile() {
   struct flock lock {};
@@ -37,13 +40,16 @@ std::string NewNamespaceId() {
 }
 
 std::string NvmNamespace::NewPath(const std::string& nvm_dir) {
-  return nvm_dir + "/" + std::string(kPrefix) + NewNamespaceId();
+  return nvm_dir + "/" + std::string(kPrefix) +
+         NewNamespaceId().substr(0, kNvmIdLength);
 }
 
 bool NvmNamespace::Holds(const std::string& path) {
   const std::string name = BaseName(DirName(path));
-  return name.size() == kPrefix.size() + kIdLength &&
-         name.compare(0, kPrefix.size(), kPrefix) == 0;
+  return name.size() == kPrefix.size() + kNvmIdLength &&
+         name.compare(0, kPrefix.size(), kPrefix) == 0 &&
+         name.find_first_not_of("0123456789abcdef", kPrefix.size()) ==
+             std::string::npos;
 }
 
 IOStatus NvmNamespace::ReadOwner(Owner* owner) const {

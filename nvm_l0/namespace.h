@@ -1,6 +1,6 @@
 // One DB's directory in an nvm_dir:
 //
-//   shale-<32 hex digits>/LOCK     locked by the one writer
+//   shale-<16 hex digits>/LOCK     locked by the one writer
 //                         OWNER    who that is; a Record
 //                         <generation>-<count>.sst, .log and .end
 

@@ -294,6 +294,22 @@ TEST_F(NvmTest, PlacementMatchesTheSettings) {
   ExpectModel();
 }
 
+TEST_F(NvmTest, LinksFromAShortDirectoryFitInAnInode) {
+  constexpr size_t kShortDirectory = 23;
+  Open(OnNvm());
+  FillRandom(1000, 1000);
+  Flush();
+  size_t links = 0;
+  for (const auto& entry : fs::directory_iterator(path_)) {
+    if (entry.is_symlink()) {
+      const size_t target = fs::read_symlink(entry).string().size();
+      EXPECT_LT(target - nvm_.path().size() + kShortDirectory, 60U);
+      ++links;
+    }
+  }
+  EXPECT_GT(links, 1U);
+}
+
 TEST_F(NvmTest, DbsOfAProcessShareTheDirectoryLimit) {
   const std::string settings = OnNvm("nvm_dir_limit=3M");
   Open(settings);

@@ -72,7 +72,7 @@ def new_site(engine: Engine, disk: Path, fast: Path) -> Iterator[Site]:
     with ExitStack() as stack:
 
         def directory(parent: Path | None) -> Path:
-            made = tempfile.TemporaryDirectory(prefix="shale-bench-", dir=parent)
+            made = tempfile.TemporaryDirectory(prefix="bench-", dir=parent)
             return Path(stack.enter_context(made))
 
         root, nvm = directory(disk), directory(fast)
