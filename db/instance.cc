@@ -35,6 +35,7 @@ std::map<std::string, uint64_t> Instance::TierStats() const {
   stats["remote_one_sided_reads"] = reads.one_sided_reads;
   stats["remote_rpc_reads"] = reads.rpc_reads;
   stats["remote_magic_misses"] = reads.magic_misses;
+  stats["pooled_io_buffers"] = io_buffers->buffers_taken();
   stats["hinted_searches"] = search_policy->hinted_searches.Sum();
   stats["filtered_searches"] = search_policy->filtered_searches.Sum();
   return stats;

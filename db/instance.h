@@ -10,6 +10,7 @@
 
 #include "shale/db/matrix.h"
 #include "shale/db/settings.h"
+#include "shale/env/io_buffer_pool.h"
 #include "shale/env/tiers.h"
 #include "shale/nvm_l0/device.h"
 #include "shale/table/row_stack.h"
@@ -33,6 +34,7 @@ class Instance {
   std::shared_ptr<Tiers> tiers;        // Null if read-only or not on POSIX.
   std::shared_ptr<RemoteTier> remote;  // Null without a remote namespace.
   std::shared_ptr<SearchPolicy> search_policy;
+  std::shared_ptr<IoBufferPool> io_buffers = std::make_shared<IoBufferPool>();
 
   // False once a file system is seen to change the bytes of cells.
   std::atomic<bool> reads_in_place{true};

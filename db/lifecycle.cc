@@ -230,6 +230,7 @@ void OnTick(const ImmutableDBOptions& options, InstrumentedMutex* db_mutex,
             WriteController* controller) {
   const Instance* db = options.shale_db.get();
   if (db != nullptr && db->matrix != nullptr) {
+    db->io_buffers->Trim();
     const InstrumentedMutexLock lock(db_mutex);
     db->matrix->LiftIdleLimit(controller);
   }

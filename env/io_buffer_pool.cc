@@ -1,0 +1,84 @@
+#include "shale/env/io_buffer_pool.h"
+
+#include <sys/mman.h>
+
+#include <utility>
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+constexpr size_t kHugePage = 2 << 20;
+
+// A smaller buffer would waste most of a huge page. A file's write buffer
+// doubles up to 1 MiB, and is written only once it has stopped growing.
+constexpr size_t kMinPooled = 768 << 10;
+
+// A readahead is a round number plus a block, which small pages can hold.
+constexpr size_t kTail = 256 << 10;
+
+thread_local IoBufferPool* pool_in_use = nullptr;
+
+size_t LengthFor(size_t bytes) {
+  const size_t huge = std::max(bytes, kTail + 1) - kTail;
+  return (huge + kHugePage - 1) / kHugePage * kHugePage + kTail;
+}
+
+void* MapAligned(size_t length) {
+  void* const mapped = mmap(nullptr, length + kHugePage, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) {
+    return nullptr;
+  }
+  const size_t before = -reinterpret_cast<uintptr_t>(mapped) % kHugePage;
+  char* const start = static_cast<char*>(mapped) + before;
+  if (before > 0) {
+    munmap(mapped, before);
+  }
+  munmap(start + length, kHugePage - before);
+  // Where the kernel has no huge pages to give, small ones do the same job.
+  madvise(start, length - kTail, MADV_HUGEPAGE);
+  return start;
+}
+
+}  // namespace
+
+FSAllocationPtr NewIoBuffer(size_t bytes) {
+  if (bytes >= kMinPooled && pool_in_use != nullptr) {
+    if (FSAllocationPtr pooled = pool_in_use->Take(bytes)) {
+      return pooled;
+    }
+  }
+  return {new char[bytes], [](void* p) { delete[] static_cast<char*>(p); }};
+}
+
+IoBufferPool::Use::Use(IoBufferPool* pool)
+    : outer_(std::exchange(pool_in_use, pool)) {}
+
+IoBufferPool::Use::~Use() { pool_in_use = outer_; }
+
+FSAllocationPtr IoBufferPool::Take(size_t bytes) {
+  const size_t length = LengthFor(bytes);
+  std::unique_lock lock(mutex_);
+  const auto reused = free_.extract(length);
+  lock.unlock();
+  void* const buffer = reused ? reused.mapped() : MapAligned(length);
+  if (buffer == nullptr) {
+    return nullptr;
+  }
+  ++taken_;
+  return {buffer, [pool = shared_from_this(), length](void* returned) {
+            const std::lock_guard returning(pool->mutex_);
+            pool->free_.emplace(length, returned);
+          }};
+}
+
+void IoBufferPool::Trim() {
+  std::unique_lock lock(mutex_);
+  const auto unused = std::exchange(free_, {});
+  lock.unlock();
+  for (const auto& [length, buffer] : unused) {
+    munmap(buffer, length);
+  }
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale
