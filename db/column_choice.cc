@@ -62,4 +62,12 @@ std::vector<FileMetaData*> ChooseCells(const KeyOrder& order,
   return chosen;
 }
 
+int ChooseThreads(uint64_t input_bytes, uint64_t target_file_size, int spare) {
+  // Each part costs a thread, and ends in a short file.
+  constexpr uint64_t kMinPartBytes = 32 << 20;
+  const uint64_t parts =
+      input_bytes / std::max(target_file_size, kMinPartBytes);
+  return static_cast<int>(std::clamp<uint64_t>(parts, 1, std::max(spare, 1)));
+}
+
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -33,4 +33,8 @@ std::vector<FileMetaData*> ChooseCells(const KeyOrder& order,
                                        const std::vector<size_t>& positions,
                                        uint64_t max_bytes);
 
+// How many of `spare` threads a job with so much input should be split among.
+// At least one.
+int ChooseThreads(uint64_t input_bytes, uint64_t target_file_size, int spare);
+
 }  // namespace ROCKSDB_NAMESPACE::shale

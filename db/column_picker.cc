@@ -3,6 +3,7 @@
 #include <map>
 
 #include "db/column_family.h"
+#include "db/db_impl/db_impl.h"
 #include "shale/db/epochs.h"
 #include "shale/db/family.h"
 #include "shale/db/file_range.h"
@@ -66,6 +67,21 @@ std::map<size_t, CompactionReason> DueColumns(const KeyOrder& order,
   return due;
 }
 
+int MaxCompactions(const MutableDBOptions& options) {
+  return DBImpl::GetBGJobLimits(
+             options.max_background_flushes, options.max_background_compactions,
+             options.max_background_jobs, /*parallelize_compactions=*/true)
+      .max_compactions;
+}
+
+uint64_t InputBytes(const ColumnJob& job) {
+  uint64_t bytes = 0;
+  for (const CompactionInputFiles& level : job.inputs) {
+    bytes += TotalFileSize(level.files);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 ColumnPicker::ColumnPicker(ColumnFamilyData* cfd)
@@ -88,20 +104,35 @@ Compaction* ColumnPicker::PickCompaction(
     const std::vector<SequenceNumber>& snapshots,
     const SnapshotChecker* snapshot_checker, VersionStorageInfo* version,
     LogBuffer* log_buffer) {
-  const auto stock = [&] {
-    const bool column = job_.has_value();
-    Compaction* compaction = LevelCompactionPicker::PickCompaction(
-        name, options, db_options, snapshots, snapshot_checker, version,
-        log_buffer);
-    family_->matrix().CompactionStarted(compaction, column);
+  Matrix& matrix = family_->matrix();
+  const auto stock = [&](const MutableDBOptions& with) {
+    return LevelCompactionPicker::PickCompaction(
+        name, options, with, snapshots, snapshot_checker, version, log_buffer);
+  };
+  const auto deeper = [&] {
+    Compaction* compaction = stock(db_options);
+    matrix.CompactionStarted(compaction);
     return compaction;
   };
   const bool deeper_first = DeeperLevelsFirst(*version);
-  if (Compaction* deeper = deeper_first ? stock() : nullptr) {
-    return deeper;
+  if (Compaction* compaction = deeper_first ? deeper() : nullptr) {
+    return compaction;
   }
-  job_ = ChooseJob(options, version);
-  return job_ || !deeper_first ? stock() : nullptr;
+  const int spare = MaxCompactions(db_options) - matrix.BusyThreads();
+  job_ = ChooseJob(options, version, spare);
+  if (!job_) {
+    return deeper_first ? nullptr : deeper();
+  }
+  // One column on three threads frees its cells sooner than three on one each,
+  // so L0 can stay fuller and each sweep takes more.
+  const int threads =
+      ChooseThreads(InputBytes(*job_), options.target_file_size_base, spare);
+  MutableDBOptions split = db_options;
+  split.max_subcompactions =
+      std::max<uint32_t>(split.max_subcompactions, threads);
+  Compaction* column = stock(split);
+  matrix.ColumnStarted(column, threads);
+  return column;
 }
 
 bool ColumnPicker::DeeperLevelsFirst(const VersionStorageInfo& version) const {
@@ -122,8 +153,11 @@ bool ColumnPicker::DeeperLevelsFirst(const VersionStorageInfo& version) const {
 }
 
 std::optional<ColumnJob> ColumnPicker::ChooseJob(
-    const MutableCFOptions& options, VersionStorageInfo* version) {
-  if (family_->manual_waiting) {
+    const MutableCFOptions& options, VersionStorageInfo* version,
+    int spare_threads) {
+  // The end of either one makes RocksDB ask again.
+  if (family_->manual_waiting ||
+      (spare_threads <= 0 && family_->matrix().RunsSplitColumn(cfd_))) {
     return std::nullopt;
   }
   const KeyOrder& order = family_->order();
@@ -207,7 +241,7 @@ Compaction* ColumnPicker::CompactRange(
   // Columns overlap in time, so without a pause its turn might never come.
   family_->manual_waiting = compaction == nullptr && *manual_conflict &&
                             input_level <= version->base_level();
-  family_->matrix().CompactionStarted(compaction, /*column=*/false);
+  family_->matrix().CompactionStarted(compaction);
   return compaction;
 }
 

@@ -50,7 +50,8 @@ class ColumnPicker : public LevelCompactionPicker {
 
  private:
   std::optional<ColumnJob> ChooseJob(const MutableCFOptions& options,
-                                     VersionStorageInfo* version);
+                                     VersionStorageInfo* version,
+                                     int spare_threads);
   std::optional<ColumnJob> Complete(std::vector<FileMetaData*> cells,
                                     const MutableCFOptions& options,
                                     VersionStorageInfo* version);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <thread>
 
 #include "db/column_family.h"
@@ -131,16 +132,32 @@ std::vector<ColumnFamilyData*> Matrix::FamiliesToDrain() const {
   return families;
 }
 
-void Matrix::CompactionStarted(const Compaction* compaction, bool column) {
-  if (compaction == nullptr) {
-    return;
+int Matrix::BusyThreads() const {
+  auto busy = static_cast<int>(running_.size());
+  for (const auto& [compaction, threads] : columns_) {
+    busy += threads - 1;
   }
-  running_[compaction] = drained_bytes_;
-  if (column) {
-    parallel_column_compactions_ += columns_.empty() ? 0 : 1;
-    columns_.insert(compaction);
+  return busy;
+}
+
+bool Matrix::RunsSplitColumn(const ColumnFamilyData* cfd) const {
+  return std::any_of(columns_.begin(), columns_.end(), [&](const auto& column) {
+    return column.second > 1 && column.first->column_family_data() == cfd;
+  });
+}
+
+void Matrix::CompactionStarted(const Compaction* compaction) {
+  if (compaction != nullptr) {
+    running_[compaction] = drained_bytes_;
+    Refresh();
   }
-  Refresh();
+}
+
+void Matrix::ColumnStarted(const Compaction* compaction, int threads) {
+  parallel_column_compactions_ += columns_.empty() ? 0 : 1;
+  split_column_compactions_ += threads > 1 ? 1 : 0;
+  columns_[compaction] = threads;
+  CompactionStarted(compaction);
 }
 
 void Matrix::CompactionEnded(Compaction* compaction, bool ok) {
@@ -194,6 +211,7 @@ void Matrix::AddStats(std::map<std::string, uint64_t>* stats) const {
   out["l0_size"] = l0_size_;
   out["column_compactions"] = column_compactions_;
   out["parallel_column_compactions"] = parallel_column_compactions_;
+  out["split_column_compactions"] = split_column_compactions_;
   out["max_column_bytes"] = max_column_bytes_;
   out["max_column_job_bytes"] = max_column_job_bytes_;
   out["write_rate_limit"] = pacer_.rate();

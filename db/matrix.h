@@ -9,7 +9,6 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -37,8 +36,13 @@ class Matrix {
   bool MustDrain(ColumnFamilyData* cfd) const;
   std::vector<ColumnFamilyData*> FamiliesToDrain() const;
 
+  // Those of running compactions, with each part of a column that was split.
+  int BusyThreads() const;
+  bool RunsSplitColumn(const ColumnFamilyData* cfd) const;
+
   // `compaction` may be null.
-  void CompactionStarted(const Compaction* compaction, bool column);
+  void CompactionStarted(const Compaction* compaction);
+  void ColumnStarted(const Compaction* compaction, int threads);
   void CompactionEnded(Compaction* compaction, bool ok);
 
   // Returns whether writers are held below the drain rate.
@@ -88,7 +92,7 @@ class Matrix {
   bool must_pace_ = false;
   bool past_half_ = false;
   double throttle_ = 1;
-  std::set<const Compaction*> columns_;
+  std::map<const Compaction*, int> columns_;  // With their threads.
   // Every running compaction, with `drained_bytes_` as it was at its start.
   std::map<const Compaction*, uint64_t> running_;
   uint64_t drained_bytes_ = 0;
@@ -97,6 +101,7 @@ class Matrix {
 
   uint64_t column_compactions_ = 0;
   uint64_t parallel_column_compactions_ = 0;
+  uint64_t split_column_compactions_ = 0;
   uint64_t max_column_bytes_ = 0;
   uint64_t max_column_job_bytes_ = 0;
 

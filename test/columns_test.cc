@@ -174,6 +174,14 @@ TEST(ChooseCellsTest, WaitsForAnOlderCompaction) {
   EXPECT_EQ(Choose("aaa\nBBB\n", {}), "");
 }
 
+TEST(ChooseThreadsTest, GivesEachPartAFileAndUsesOnlySpareThreads) {
+  EXPECT_EQ(ChooseThreads(200 * kMiB, 64 * kMiB, 8), 3);
+  EXPECT_EQ(ChooseThreads(200 * kMiB, 64 * kMiB, 2), 2);
+  EXPECT_EQ(ChooseThreads(200 * kMiB, 64 * kMiB, -1), 1);
+  EXPECT_EQ(ChooseThreads(70 * kMiB, kMiB, 8), 2);
+  EXPECT_EQ(ChooseThreads(kMiB, 0, 8), 1);
+}
+
 TEST(EpochsTest, RowsGetDisjointBlocks) {
   for (const uint64_t next : {1, 4095, 4096, 4097, 8192, 8193}) {
     const uint64_t first = NextRowEpoch(next);

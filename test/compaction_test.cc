@@ -17,7 +17,8 @@ namespace {
 // Watches every compaction, and can hold the first one back.
 class Watcher : public EventListener {
  public:
-  void OnSubcompactionBegin(const SubcompactionJobInfo&) override {
+  void OnSubcompactionBegin(const SubcompactionJobInfo& job) override {
+    later_parts += job.subcompaction_job_id > 0 ? 1 : 0;
     if (hold.exchange(false)) {
       release.get_future().wait();
     }
@@ -48,6 +49,7 @@ class Watcher : public EventListener {
   std::atomic<int> into_l0{0};
   std::atomic<int> moves_from_l0{0};
   std::atomic<int> delays{0};
+  std::atomic<int> later_parts{0};
 };
 
 class CompactionTest : public DbTest {
@@ -135,6 +137,25 @@ TEST_F(CompactionTest, ColumnsRunInParallel) {
   watcher_->release.set_value();
   EXPECT_TRUE(others_ended);
   Settle();
+  ExpectModel();
+}
+
+TEST_F(CompactionTest, ALargeColumnIsSplitAmongSpareThreads) {
+  options_.write_buffer_size = 8 * kMiB;
+  options_.target_file_size_base = 8 * kMiB;
+  options_.max_background_jobs = 2;
+  Open("l0_size=32M;ablate=columns");
+  FillRandom(8000, 16'000);
+  Settle();
+  EXPECT_GT(Stat("max_column_job_bytes"), 64 * kMiB);
+  EXPECT_EQ(Stat("split_column_compactions"), 0U) << "with no thread to spare";
+  EXPECT_EQ(watcher_->later_parts, 0);
+
+  ASSERT_OK(db_->SetDBOptions({{"max_background_jobs", "4"}}));
+  FillRandom(3000, 16'000);
+  Settle();
+  EXPECT_GT(Stat("split_column_compactions"), 0U);
+  EXPECT_GT(watcher_->later_parts, 0);
   ExpectModel();
 }
 
@@ -424,6 +445,7 @@ TEST_F(CompactionTest, DirectIoCoversCompactionsAndLeavesCellsMapped) {
   FillRandom(12'000, 1000);
   Settle();
   EXPECT_GT(reads->large, 0) << "the base level was read block by block";
+  EXPECT_GT(Stat("pooled_io_buffers"), 0U);
   options_.use_direct_reads = true;
   Open(OnNvm());
   ASSERT_OK(db_->VerifyChecksum());
