@@ -42,7 +42,9 @@ TEST(IoBufferPoolTest, BuffersStartOnAHugePageAndHoldWhatWasAsked) {
 TEST(IoBufferPoolTest, FreeBuffersAreReusedUntilTrimmed) {
   auto pool = std::make_shared<IoBufferPool>();
   FSAllocationPtr held = pool->Take(kMiB);
-  void* const freed = pool->Take(kMiB).get();
+  FSAllocationPtr returned = pool->Take(kMiB);
+  void* const freed = returned.get();
+  returned.reset();
   EXPECT_EQ(pool->Take(2 * kMiB).get(), freed);
   pool->Trim();
   EXPECT_FALSE(IsMapped(freed));
