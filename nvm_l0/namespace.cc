@@ -46,7 +46,9 @@ std::string NvmNamespace::NewPath(const std::string& nvm_dir) {
 
 bool NvmNamespace::Holds(const std::string& path) {
   const std::string name = BaseName(DirName(path));
-  return name.size() == kPrefix.size() + kNvmIdLength &&
+  // A namespace on a server has the longer id.
+  return (name.size() == kPrefix.size() + kNvmIdLength ||
+          name.size() == kPrefix.size() + kIdLength) &&
          name.compare(0, kPrefix.size(), kPrefix) == 0 &&
          name.find_first_not_of("0123456789abcdef", kPrefix.size()) ==
              std::string::npos;
