@@ -32,10 +32,10 @@ constexpr double kColumnsAhead = 1.6;
 // Rows and columns come and go whole, and jobs take uneven times. So down to
 // this headroom the rate hardly follows it, and L0 absorbs the difference.
 constexpr double kSteepWithin = 0.4;
-constexpr double kGentleSlope = 0.3;
+constexpr double kGentleSlope = 0.25;
 // Few jobs at a time drain more slowly than many. A limit close to the measured
 // rate would keep them few, and so confirm itself.
-constexpr double kMaxThrottle = 1.5;
+constexpr double kMaxThrottle = 1.4;
 // Writers of a full L0 crawl, and never stop.
 constexpr double kMinThrottle = 0.05;
 
