@@ -143,6 +143,7 @@ TEST_F(CompactionTest, ColumnsRunInParallel) {
 TEST_F(CompactionTest, ALargeColumnIsSplitAmongSpareThreads) {
   options_.write_buffer_size = 8 * kMiB;
   options_.target_file_size_base = 8 * kMiB;
+  options_.max_bytes_for_level_base = 1024 * kMiB;
   options_.max_background_jobs = 2;
   Open("l0_size=32M;ablate=columns");
   FillRandom(8000, 16'000);

@@ -44,7 +44,7 @@ TEST(IoBufferPoolTest, FreeBuffersAreReusedUntilTrimmed) {
   FSAllocationPtr held = pool->Take(kMiB);
   FSAllocationPtr returned = pool->Take(kMiB);
   void* const freed = returned.get();
-  returned.reset();
+  returned = FSAllocationPtr();
   EXPECT_EQ(pool->Take(2 * kMiB).get(), freed);
   pool->Trim();
   EXPECT_FALSE(IsMapped(freed));
@@ -52,7 +52,7 @@ TEST(IoBufferPoolTest, FreeBuffersAreReusedUntilTrimmed) {
   pool.reset();
   void* const last = held.get();
   EXPECT_TRUE(IsMapped(last)) << "a buffer may outlive its DB";
-  held = {};
+  held = FSAllocationPtr();
   EXPECT_FALSE(IsMapped(last));
 }
 
