@@ -35,7 +35,7 @@ constexpr double kSteepWithin = 0.4;
 constexpr double kGentleSlope = 0.25;
 // Few jobs at a time drain more slowly than many. A limit close to the measured
 // rate would keep them few, and so confirm itself.
-constexpr double kMaxThrottle = 1.4;
+constexpr double kMaxThrottle = 1.33;
 // Writers of a full L0 crawl, and never stop.
 constexpr double kMinThrottle = 0.05;
 
