@@ -20,14 +20,6 @@ using std::chrono::milliseconds;
 constexpr milliseconds kWaitForStart{50};
 constexpr milliseconds kWaitForRoom{2000};
 
-uint64_t TotalSize(const std::vector<FileMetaData*>& files) {
-  uint64_t bytes = 0;
-  for (const FileMetaData* file : files) {
-    bytes += file->fd.GetFileSize();
-  }
-  return bytes;
-}
-
 DrainedColumn Describe(Compaction* compaction) {
   const Family& family = *compaction->immutable_options()->shale_family;
   const MutableCFOptions& options = *compaction->mutable_cf_options();
@@ -37,7 +29,7 @@ DrainedColumn Describe(Compaction* compaction) {
   for (const FileMetaData* cell : cells) {
     job.cells += budget.Weight(cell->fd.GetFileSize());
   }
-  job.rewritten = compaction->CalculateTotalInputSize() - TotalSize(cells);
+  job.rewritten = compaction->CalculateTotalInputSize() - TotalFileSize(cells);
   for (const auto& [level, file] : compaction->edit()->GetNewFiles()) {
     job.written += file.fd.GetFileSize();
   }
@@ -171,7 +163,7 @@ void Matrix::CompactionEnded(Compaction* compaction, bool ok) {
     drain_.Drained(job);
     drained_bytes_ += job.cells;
     ++column_compactions_;
-    max_column_bytes_ = std::max(max_column_bytes_, TotalSize(cells));
+    max_column_bytes_ = std::max(max_column_bytes_, TotalFileSize(cells));
     max_column_job_bytes_ =
         std::max(max_column_job_bytes_, compaction->CalculateTotalInputSize());
   }
@@ -206,7 +198,7 @@ void Matrix::AddStats(std::map<std::string, uint64_t>* stats) const {
     out["rows"] += rows.size();
     out["columns"] += columns == nullptr ? 0 : columns->size();
     out["cells"] += cells.size();
-    out["l0_bytes"] += TotalSize(cells);
+    out["l0_bytes"] += TotalFileSize(cells);
   }
   out["l0_size"] = l0_size_;
   out["column_compactions"] = column_compactions_;

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -20,7 +21,7 @@ thread_local IoBufferPool* pool_in_use = nullptr;
 
 size_t LengthFor(size_t bytes) {
   const size_t huge = std::max(bytes, kTail + 1) - kTail;
-  return (huge + kHugePage - 1) / kHugePage * kHugePage + kTail;
+  return Roundup(huge, kHugePage) + kTail;
 }
 
 void* MapAligned(size_t length) {
