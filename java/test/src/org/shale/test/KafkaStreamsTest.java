@@ -143,7 +143,7 @@ class KafkaStreamsTest {
   }
 
   private static List<String> namespaces(final String listing, final String state) {
-    final Pattern row = Pattern.compile("([0-9a-f]{16,32}) +" + state);
+    final Pattern row = Pattern.compile("\\b([0-9a-f]{16}|[0-9a-f]{32}) +" + state);
     return row.matcher(listing).results().map(match -> match.group(1)).toList();
   }
 
