@@ -6,8 +6,8 @@ std::map<std::string, uint64_t> Instance::Stats() const {
   std::map<std::string, uint64_t> stats = TierStats();
   for (const char* name :
        {"rows", "columns", "cells", "l0_bytes", "l0_size", "column_compactions",
-        "parallel_column_compactions", "max_column_bytes",
-        "max_column_job_bytes", "write_rate_limit"}) {
+        "parallel_column_compactions", "split_column_compactions",
+        "max_column_bytes", "max_column_job_bytes", "write_rate_limit"}) {
     stats[name] = 0;
   }
   if (matrix != nullptr) {
@@ -30,6 +30,7 @@ std::map<std::string, uint64_t> Instance::TierStats() const {
   stats["mapped_wals"] = usage.mapped_wals;
   stats["recycled_wals"] = usage.recycled_wals;
   stats["spilled_files"] = tiers ? tiers->spilled_files() : 0;
+  stats["row_synced_cells"] = row_synced_cells;
   const auto reads = remote ? remote->stats() : remote::ClientStats();
   stats["remote_files"] = remote ? remote->files() : 0;
   stats["remote_one_sided_reads"] = reads.one_sided_reads;

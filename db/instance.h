@@ -17,7 +17,7 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-// Apart from the atomic, nothing changes after Attach.
+// Apart from the atomics, nothing changes after Attach.
 class Instance {
  public:
   // REQUIRES: the DB mutex.
@@ -38,6 +38,7 @@ class Instance {
 
   // False once a file system is seen to change the bytes of cells.
   std::atomic<bool> reads_in_place{true};
+  std::atomic<uint64_t> row_synced_cells{0};
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

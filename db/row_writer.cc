@@ -16,6 +16,7 @@
 #include "shale/db/placement.h"
 #include "shale/db/row_survey.h"
 #include "shale/env/requests.h"
+#include "shale/env/row_sync.h"
 #include "shale/table/cell_builder.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -216,6 +217,8 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
   MutableCFOptions options = row_options.moptions;
   uint64_t row_bytes = 0;
   bool first = true;
+  Instance& db = *row_options.ioptions.shale_db;
+  RowSync sync(&db.row_synced_cells);
   ColumnEntries part(order, entries, survey);
   for (size_t column = 0; column < columns->size(); ++column) {
     const bool last = column + 1 == columns->size();
@@ -250,8 +253,7 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
                                 ? blank.fd.GetNumber()
                                 : versions->NewFileNumber();
     cell.meta.fd = FileDescriptor(number, 0, 0);
-    CellRequest request(row_options.ioptions.shale_db->tiers.get(),
-                        MakeTableFileName(number),
+    CellRequest request(db.tiers.get(), &sync, MakeTableFileName(number),
                         forecast.bytes + kCellFixedBytes);
     format.length_to_fill = &request.length_to_fill;
     options.table_factory = FactoryFor(row_options, format);
@@ -267,9 +269,15 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
     row->input_entries += cell.input_entries - num_tombstones;
     row_bytes += cell.meta.fd.GetFileSize();
     AddCell(std::move(cell), row);
+    if (sync.full()) {
+      s = sync.Finish();
+    }
+    if (!s.ok()) {
+      return s;
+    }
   }
   ticket.Settle(row_bytes);
-  return entries->status();
+  return entries->status().ok() ? sync.Finish() : entries->status();
 }
 
 void RowWriter::AddCell(Table cell, Table* row) {

@@ -16,6 +16,7 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
+class RowSync;
 class Tiers;
 
 template <class Request>
@@ -38,10 +39,15 @@ class ThreadRequest {
 // The table that is about to be created under `name` is a cell.
 class CellRequest : public ThreadRequest<CellRequest> {
  public:
-  CellRequest(Tiers* db_tiers, std::string file_name, uint64_t size)
-      : tiers(db_tiers), name(std::move(file_name)), expected_size(size) {}
+  CellRequest(Tiers* db_tiers, RowSync* row, std::string file_name,
+              uint64_t size)
+      : tiers(db_tiers),
+        row_sync(row),
+        name(std::move(file_name)),
+        expected_size(size) {}
 
-  Tiers* const tiers;  // May be null.
+  Tiers* const tiers;       // May be null.
+  RowSync* const row_sync;  // For a cell that is left to POSIX.
   const std::string name;
   const uint64_t expected_size;
 

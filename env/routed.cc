@@ -10,6 +10,7 @@
 
 #include "shale/env/linked_files.h"
 #include "shale/env/requests.h"
+#include "shale/env/row_sync.h"
 #include "shale/env/tier_link.h"
 #include "shale/env/tiers.h"
 #include "shale/nvm_l0/wal_end.h"
@@ -168,6 +169,14 @@ Result Create(const std::string& path, const FileOptions&,
   const Result replaced = Delete(path);
   IOStatus s = replaced ? *replaced : Unlink(path);
   return s.ok() ? tiers->NewWal(path, file) : s;
+}
+
+void CreatedLocally(const std::string& path,
+                    std::unique_ptr<FSWritableFile>* file) {
+  const CellRequest* cell = CellRequest::Current();
+  if (cell != nullptr && cell->name == BaseName(path)) {
+    cell->row_sync->Adopt(path, file);
+  }
 }
 
 Result Reuse(const std::string& path, const std::string& old_path,

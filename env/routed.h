@@ -32,6 +32,10 @@ Result Size(const std::string& path, uint64_t* size);
 Result WalSize(const std::string& path, uint64_t* size);
 Result ModificationTime(const std::string& path, uint64_t* time);
 
+// POSIX has made `*file`. If it is a cell, its row takes over its sync.
+void CreatedLocally(const std::string& path,
+                    std::unique_ptr<FSWritableFile>* file);
+
 // `path`, or the directory of a link. RocksDB asks for the free space at a
 // compaction's input to learn whether its output will fit.
 std::string PlaceOnDisk(const std::string& path);
@@ -48,8 +52,14 @@ class Routed : public Posix {
   IOStatus NewWritableFile(const std::string& path, const FileOptions& options,
                            std::unique_ptr<FSWritableFile>* file,
                            IODebugContext* dbg) override {
-    const route::Result s = route::Create(path, options, file);
-    return s ? *s : Posix::NewWritableFile(path, options, file, dbg);
+    if (const route::Result routed = route::Create(path, options, file)) {
+      return *routed;
+    }
+    IOStatus s = Posix::NewWritableFile(path, options, file, dbg);
+    if (s.ok()) {
+      route::CreatedLocally(path, file);
+    }
+    return s;
   }
 
   IOStatus ReuseWritableFile(const std::string& path,
