@@ -11,7 +11,9 @@ namespace {
 
 // More columns make smaller jobs, which hold less of L0 back while they run.
 // But a cell has a fixed cost, so small memtables and deep matrices get fewer.
+// On a disk that cost includes a sync and a deletion, milliseconds each.
 constexpr uint64_t kGoodCellBytes = 512 << 10;
+constexpr uint64_t kGoodDiskCellBytes = 4 << 20;
 constexpr uint64_t kMinColumns = 8;
 constexpr uint64_t kDeepColumns = 32;
 constexpr uint64_t kMaxFairColumns = 64;
@@ -66,7 +68,9 @@ size_t Budget::FairColumns() const {
   const uint64_t rows = Capacity() / std::max<uint64_t>(memtable_size_, 1);
   const uint64_t most =
       rows * kMaxFairColumns <= kManyCells / 2 ? kMaxFairColumns : kDeepColumns;
-  return std::clamp(memtable_size_ / kGoodCellBytes, kMinColumns, most);
+  const uint64_t cell =
+      medium_ == Medium::kDisk ? kGoodDiskCellBytes : kGoodCellBytes;
+  return std::clamp(memtable_size_ / cell, kMinColumns, most);
 }
 
 uint64_t Budget::MaxColumnBytes() const {

@@ -17,12 +17,17 @@ namespace ROCKSDB_NAMESPACE {
 
 namespace shale {
 
+// Where cells are meant to be.
+enum class Medium : uint8_t { kMemory, kDisk };
+
 // What follows from l0_size and the memtable size.
 class Budget {
  public:
-  Budget(uint64_t l0_size, uint64_t memtable_size, bool one_column = false)
+  Budget(uint64_t l0_size, uint64_t memtable_size, Medium medium,
+         bool one_column = false)
       : l0_size_(l0_size),
         memtable_size_(memtable_size),
+        medium_(medium),
         one_column_(one_column) {}
 
   // What pacing allows L0 to reach. It passes l0_size only when that holds too
@@ -56,6 +61,7 @@ class Budget {
 
   uint64_t l0_size_;
   uint64_t memtable_size_;
+  Medium medium_;
   bool one_column_;
 };
 

@@ -46,7 +46,8 @@ Family::Family(const Instance& db, const Comparator* comparator)
       wide_levels_(db.settings.ablate.count("wide_levels") == 0) {}
 
 Budget Family::budget(const MutableCFOptions& options) const {
-  return {matrix_->l0_size(), options.write_buffer_size, one_column_};
+  return {matrix_->l0_size(), options.write_buffer_size, matrix_->medium(),
+          one_column_};
 }
 
 uint64_t Family::BaseLevelBytes(const MutableCFOptions& options) const {

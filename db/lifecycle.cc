@@ -207,7 +207,9 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
   db->search_policy->use_filters = db->settings.ablate.count("filters") == 0;
   db->search_policy->use_vectors = db->settings.ablate.count("vectors") == 0;
   if (db->settings.matrix()) {
-    db->matrix = std::make_shared<Matrix>(L0Size(*db), options.clock);
+    const Medium medium =
+        db->settings.nvm_dir.empty() ? Medium::kDisk : Medium::kMemory;
+    db->matrix = std::make_shared<Matrix>(L0Size(*db), medium, options.clock);
   }
   LogSettings(options.logger, *db, found.source);
   if (!read_only && found.db_dir) {

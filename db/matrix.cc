@@ -46,8 +46,8 @@ bool IsLive(ColumnFamilyData* cfd) {
 
 }  // namespace
 
-Matrix::Matrix(uint64_t l0_size, SystemClock* clock)
-    : l0_size_(l0_size), clock_(clock), drain_(l0_size) {}
+Matrix::Matrix(uint64_t l0_size, Medium medium, SystemClock* clock)
+    : l0_size_(l0_size), medium_(medium), clock_(clock), drain_(l0_size) {}
 
 // A compaction holds its Version, and so keeps the cells that others drain
 // meanwhile. They are about to be free, unless it is a long one: then the rest
@@ -94,7 +94,7 @@ void Matrix::Refresh() {
     memtable_size = std::max(memtable_size, options.write_buffer_size);
   }
   unflushed = static_cast<uint64_t>(static_cast<double>(unflushed) * yield_);
-  const Budget budget(l0_size_, memtable_size);
+  const Budget budget(l0_size_, memtable_size, medium_);
   const uint64_t lingering = LingeringBytes();
   urgency_ = idle == 0 ? 0 : budget.Urgency(idle + lingering, unflushed);
   total += total == 0 ? 0 : lingering;

@@ -25,7 +25,7 @@ namespace shale {
 
 class Matrix {
  public:
-  Matrix(uint64_t l0_size, SystemClock* clock);
+  Matrix(uint64_t l0_size, Medium medium, SystemClock* clock);
 
   void Add(ColumnFamilyData* cfd) { idle_bytes_[cfd] = 0; }
   void Remove(ColumnFamilyData* cfd) { idle_bytes_.erase(cfd); }
@@ -59,6 +59,7 @@ class Matrix {
 
   // These need no lock.
   uint64_t l0_size() const { return l0_size_; }
+  Medium medium() const { return medium_; }
   size_t active_families() const { return active_families_; }
 
   // Counts a row against the budget while it is written, without the DB mutex.
@@ -84,6 +85,7 @@ class Matrix {
   uint64_t LingeringBytes() const;
 
   const uint64_t l0_size_;
+  const Medium medium_;
   SystemClock* const clock_;
 
   std::map<ColumnFamilyData*, uint64_t> idle_bytes_;

@@ -130,7 +130,8 @@ std::string Choose(const std::string& picture,
   }
   const KeyOrder order(BytewiseComparator());
   const Columns columns(order.ucmp(), std::move(boundaries));
-  const auto ranked = RankColumns(order, columns, Budget(4 * kMiB, kMiB), l0);
+  const auto ranked =
+      RankColumns(order, columns, Budget(4 * kMiB, kMiB, Medium::kMemory), l0);
   std::string names;
   for (const FileMetaData* file :
        ChooseCells(order, l0, ranked.front().positions, max_bytes)) {
@@ -198,7 +199,7 @@ TEST(PacingTest, WritersMatchAnyDrainRateWithinTheBudget) {
   constexpr double kColumn = 50.0 * kMiB;
   constexpr double kUnpaced = 800.0 * kMiB;
   for (const double disk : {30.0 * kMiB, 100.0 * kMiB, 400.0 * kMiB}) {
-    const Budget budget(kL0, kRow);
+    const Budget budget(kL0, kRow, Medium::kMemory);
     DrainMeter meter(kL0);
     double l0 = 0;
     double memtable = 0;
