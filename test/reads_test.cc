@@ -51,18 +51,25 @@ TEST_F(ReadsTest, ScansOfSstsReadAheadSooner) {
   table.no_block_cache = true;
   options_.table_factory.reset(NewBlockBasedTableFactory(table));
   options_.use_direct_reads = true;
-  Open("l0_size=4M");
-  Fill(20, 4096, [&] { return writes_; });
-  ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
-  for (const auto& [settings, hits] :
-       {std::pair("l0_size=4M", 1U), {";", 0U}}) {
-    Open(settings);
-    options_.statistics->Reset().PermitUncheckedError();
-    const std::unique_ptr<Iterator> it(db_->NewIterator(ReadOptions()));
-    it->SeekToFirst();
-    it->Next();
-    it->Next();
-    EXPECT_EQ(options_.statistics->getTickerCount(PREFETCH_HITS), hits);
+  options_.compression = kNoCompression;
+  options_.target_file_size_base = 4 * kMiB;
+  // The larger block is longer than stock's first readahead.
+  for (const size_t value_size : {4 * kKiB, 64 * kKiB}) {
+    Open("l0_size=4M");
+    uint64_t key = 0;
+    Fill(20, value_size, [&] { return key++; });
+    ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+    for (const auto& [settings, hits] :
+         {std::pair("l0_size=4M", 1U), {";", 0U}}) {
+      Open(settings);
+      options_.statistics->Reset().PermitUncheckedError();
+      const std::unique_ptr<Iterator> it(db_->NewIterator(ReadOptions()));
+      it->SeekToFirst();
+      it->Next();
+      it->Next();
+      EXPECT_EQ(options_.statistics->getTickerCount(PREFETCH_HITS), hits)
+          << value_size;
+    }
   }
 }
 
