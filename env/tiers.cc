@@ -193,10 +193,8 @@ void Tiers::ReplaceUnreleased(std::optional<TierLink> link) {
 
 IOStatus Tiers::SyncCells(const std::string& link_dir) {
   ReplaceUnreleased(std::nullopt);
-  if (container_ == nullptr) {
-    return IOStatus::OK();
-  }
-  IOStatus s = SyncDirectory(container_->dir());
+  IOStatus s =
+      container_ == nullptr ? IOStatus::OK() : SyncDirectory(container_->dir());
   return s.ok() ? SyncDirectory(link_dir) : s;
 }
 

@@ -69,7 +69,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   // flush or tick does it.
   void ReleaseSoon(TierLink link);
 
-  // Makes the names of new cells durable, and then their links in `link_dir`.
+  // Makes the names of new cells durable, in nvm_dir and then in `link_dir`.
   // RocksDB's own sync of that is skipped in recovery, and on btrfs.
   IOStatus SyncCells(const std::string& link_dir);
 

@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 
@@ -104,6 +105,22 @@ TEST_F(CrashTest, NoPowerCutBreaksAPromise) {
     ++seed_;
   } while (soak_ && only_.empty() && states_ < kSoakStates && !HasFailure());
   printf("%zu states in all\n", states_);
+}
+
+// The sample above seldom cuts a recovery that has just written a row.
+TEST_F(CrashTest, RowThatRecoveryWritesToTheDiskSurvivesASecondCut) {
+  const auto& all = Scenarios();
+  const auto scenario = std::find_if(all.begin(), all.end(), [](const auto& s) {
+    return s.name == "l0_on_disk";
+  });
+  ASSERT_NE(scenario, all.end());
+  Explorer explorer(*scenario, seed_);
+  ASSERT_OK(explorer.Record());
+  explorer.CutPower(1);
+  EXPECT_GT(explorer.tally().in_recovery, 50U);
+  for (const std::string& bad : explorer.tally().bad) {
+    ADD_FAILURE() << bad;
+  }
 }
 
 TEST_F(CrashTest, EachSyncAndFenceIsMissedWhenItIsRemoved) {
