@@ -162,7 +162,14 @@ void DrainMeter::Drained(const DrainedColumn& job) {
   work_ = (work_ + drained + rewriting) * kept(kSpeedWindow);
   seconds_ =
       (seconds_ + std::exchange(unbooked_seconds_, 0)) * kept(kSpeedWindow);
-  const double foreseen = drained + rewriting * ForeseenGrowth(job);
+  // A small base level may be one file that every column overlaps, but a large
+  // one is not. So at most twice a fair column's share of a full one is
+  // foreseen.
+  const double most =
+      kRewriteWork * drained * static_cast<double>(job.base_target) / l0_size_;
+  const double foreseen =
+      drained +
+      std::max(rewriting, std::min(rewriting * ForeseenGrowth(job), most));
   cost_ = (cost_ + foreseen / (kCostWindow * l0_size_)) * kept(kCostWindow);
   peak_cost_ = std::max(cost_, peak_cost_ * kept(kPeakCostWindow));
 }

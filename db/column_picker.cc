@@ -124,9 +124,12 @@ Compaction* ColumnPicker::PickCompaction(
     return deeper_first ? nullptr : deeper();
   }
   // One column on three threads frees its cells sooner than three on one each,
-  // so L0 can stay fuller and each sweep takes more.
-  const int threads =
-      ChooseThreads(InputBytes(*job_), options.target_file_size_base, spare);
+  // so L0 can stay fuller and each sweep takes more. But a limiter counts jobs,
+  // and would not see the threads.
+  const int threads = ioptions_.compaction_thread_limiter != nullptr
+                          ? 1
+                          : ChooseThreads(InputBytes(*job_),
+                                          options.target_file_size_base, spare);
   MutableDBOptions split = db_options;
   split.max_subcompactions =
       std::max<uint32_t>(split.max_subcompactions, threads);

@@ -107,5 +107,9 @@ std::vector<ColumnFamilyData*> FamiliesToDrain(
 // Sets the DB's write rate. Returns `condition`, or a worse one.
 WriteStallCondition Pace(ColumnFamilyData* cfd, WriteStallCondition condition);
 
+// A no_slowdown write was refused after `controller` had charged for `bytes`.
+void OnWriteRefused(const ImmutableDBOptions& options,
+                    WriteController* controller, uint64_t bytes);
+
 }  // namespace shale
 }  // namespace ROCKSDB_NAMESPACE

@@ -61,6 +61,14 @@ void Pacer::Apply(WriteController* controller, bool parallel,
   }
 }
 
+void Pacer::Refund(WriteController* controller, uint64_t bytes) {
+  const auto micros = static_cast<uint64_t>(
+      static_cast<double>(bytes) /
+      static_cast<double>(controller->delayed_write_rate_) * 1e6);
+  uint64_t& refill = controller->next_refill_time_;
+  refill -= std::min(refill, micros);
+}
+
 void Pacer::Release() {
   pressure_.reset();
   delay_.reset();

@@ -21,6 +21,11 @@ class Pacer {
   // Whether writers have lately been using all of the rate, and still write.
   bool Pressed(const WriteController& controller, uint64_t now);
 
+  // Stock charges even for a write that it refuses, and forgives that when the
+  // delay ends. Pacing need not end, so a writer that retries would run up a
+  // debt that shuts everyone out.
+  static void Refund(WriteController* controller, uint64_t bytes);
+
   // Must be called while the controller lives.
   void Release();
 

@@ -231,4 +231,11 @@ WriteStallCondition Pace(ColumnFamilyData* cfd, WriteStallCondition condition) {
              : condition;
 }
 
+void OnWriteRefused(const ImmutableDBOptions& options,
+                    WriteController* controller, uint64_t bytes) {
+  if (options.shale_db != nullptr && options.shale_db->matrix != nullptr) {
+    Pacer::Refund(controller, bytes);
+  }
+}
+
 }  // namespace ROCKSDB_NAMESPACE::shale

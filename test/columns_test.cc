@@ -276,5 +276,18 @@ TEST(PacingTest, RateForeseesABaseLevelThatGrows) {
   EXPECT_NEAR(rate(0, kColumn, 2 * kL0), 1, 0.02) << "sequential keys";
 }
 
+TEST(PacingTest, OneSmallWideFileInTheBaseLevelForetellsLittle) {
+  constexpr uint64_t kL0 = 8192 * kMiB;
+  constexpr uint64_t kColumn = kL0 / 16;
+  const auto rate_after = [&](uint64_t base) {
+    DrainMeter meter(kL0);
+    meter.SetBusy(0, true);
+    meter.SetBusy(1'000'000, true);
+    meter.Drained({kColumn, base, kColumn + base, base, 4 * kL0});
+    return meter.BytesPerSecond();
+  };
+  EXPECT_GT(rate_after(10 * kMiB), rate_after(0) / 4);
+}
+
 }  // namespace
 }  // namespace ROCKSDB_NAMESPACE::shale

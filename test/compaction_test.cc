@@ -1,11 +1,13 @@
 // Rows, column compaction and pacing in a running DB.
 
 #include <atomic>
+#include <chrono>
 #include <cmath>
 #include <future>
 #include <random>
 #include <thread>
 
+#include "rocksdb/concurrent_task_limiter.h"
 #include "rocksdb/listener.h"
 #include "rocksdb/sst_file_manager.h"
 #include "rocksdb/utilities/table_properties_collectors.h"
@@ -180,6 +182,14 @@ TEST_F(CompactionTest, ALargeColumnIsSplitAmongSpareThreads) {
   EXPECT_GT(Stat("split_column_compactions"), 0U);
   EXPECT_GT(watcher_->later_parts, 0);
   ExpectModel();
+
+  options_.max_background_jobs = 4;
+  options_.compaction_thread_limiter.reset(NewConcurrentTaskLimiter("one", 1));
+  Open("l0_size=32M;ablate=columns");
+  FillRandom(3000, 16'000);
+  Settle();
+  EXPECT_GT(Stat("max_column_job_bytes"), 64 * kMiB);
+  EXPECT_EQ(Stat("split_column_compactions"), 0U) << "under a limiter";
 }
 
 // speedb-io/speedb 154: unbounded L0 to L1 jobs.
@@ -266,6 +276,33 @@ TEST_F(CompactionTest, StuckCompactionSlowsWritersAndSaysSo) {
   watcher_->release.set_value();
   Settle();
   EXPECT_TRUE(Eventually([&] { return Stat("write_rate_limit") == 0; }));
+}
+
+TEST_F(CompactionTest, RefusedWritesRunUpNoDebt) {
+  options_.max_background_jobs = 2;
+  watcher_->hold = true;
+  Open("l0_size=4M");
+  for (uint64_t i = 0; i < 100'000 && watcher_->delays == 0; ++i) {
+    ASSERT_OK(
+        db_->Put(WriteOptions(), Key(i * 7919 % 100'003), Value(i, 1000)));
+  }
+  WriteOptions impatient;
+  impatient.no_slowdown = true;
+  const std::string value = Value(0, 16 * kKiB);
+  int taken = 0;
+  int refused = 0;
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  while (taken < 10 && std::chrono::steady_clock::now() < end) {
+    WriteBatch batch;
+    ASSERT_OK(batch.PutLogData(value));  // Costs rate, and takes no room in L0.
+    const Status s = db_->Write(impatient, &batch);
+    refused += s.IsIncomplete() ? 1 : 0;
+    taken += s.ok() && refused > 10'000 ? 1 : 0;
+  }
+  EXPECT_EQ(taken, 10) << "after " << refused << " refusals";
+  EXPECT_GT(Stat("write_rate_limit"), 0U);
+  watcher_->release.set_value();
+  Settle();
 }
 
 // PDS-Lab/MatrixKV 3: no way to size it for small memtables and SSTs.
