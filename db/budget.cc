@@ -48,6 +48,9 @@ constexpr double kPeakCostWindow = 12;
 // And those over which the base level's growth is foreseen.
 constexpr double kForesight = 4;
 
+// A job that overruns by this part of the speed's window met a pause.
+constexpr double kPause = 0.2;
+
 // A byte of the base level is read from the disk as well as written to it.
 constexpr double kRewriteWork = 1.7;
 
@@ -153,15 +156,29 @@ double DrainMeter::ForeseenGrowth(const DrainedColumn& job) const {
   return 1 + std::clamp(room, 0.0, added) / base;
 }
 
+// The time to book for a job. Disks pause for seconds now and then, and going
+// by that would hold writers back long after. A second pause within the window
+// counts in full, so a disk that has turned slow is believed.
+double DrainMeter::TakeSeconds(double work) {
+  const double seconds = std::exchange(unbooked_seconds_, 0);
+  const double most = seconds_ * (work / work_ + kPause);
+  if (seconds <= most) {
+    return seconds;
+  }
+  const double calm = std::exchange(drained_since_pause_, 0);
+  return calm >= kSpeedWindow * l0_size_ ? most : seconds;
+}
+
 void DrainMeter::Drained(const DrainedColumn& job) {
   const auto drained = static_cast<double>(job.cells);
   const auto kept = [&](double window) {
     return window * l0_size_ / (window * l0_size_ + drained);
   };
   const double rewriting = kRewriteWork * static_cast<double>(job.rewritten);
-  work_ = (work_ + drained + rewriting) * kept(kSpeedWindow);
-  seconds_ =
-      (seconds_ + std::exchange(unbooked_seconds_, 0)) * kept(kSpeedWindow);
+  const double work = drained + rewriting;
+  seconds_ = (seconds_ + TakeSeconds(work)) * kept(kSpeedWindow);
+  work_ = (work_ + work) * kept(kSpeedWindow);
+  drained_since_pause_ += drained;
   // A small base level may be one file that every column overlaps, but a large
   // one is not. So at most twice a fair column's share of a full one is
   // foreseen.

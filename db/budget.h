@@ -81,7 +81,7 @@ struct DrainedColumn {
 // What a byte costs rises as the base level fills, and collapses when the tree
 // gains a level. The estimate goes by the recent or foreseen peak of that cost,
 // so writers are not sped up only to be slowed again. The disk's speed it
-// follows at once.
+// follows at once, but for a single pause.
 class DrainMeter {
  public:
   explicit DrainMeter(uint64_t l0_size);
@@ -95,12 +95,14 @@ class DrainMeter {
 
  private:
   double ForeseenGrowth(const DrainedColumn& job) const;
+  double TakeSeconds(double work);
 
   const double l0_size_;
   double work_;  // In bytes written, with an allowance for those read.
   double seconds_;
   double unbooked_seconds_ = 0;  // Since the last job ended.
-  double cost_ = 1;              // The work foreseen for each byte drained.
+  double drained_since_pause_ = 0;
+  double cost_ = 1;  // The work foreseen for each byte drained.
   double peak_cost_ = 1;
   std::optional<uint64_t> busy_since_;
 };

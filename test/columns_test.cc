@@ -276,6 +276,23 @@ TEST(PacingTest, RateForeseesABaseLevelThatGrows) {
   EXPECT_NEAR(rate(0, kColumn, 2 * kL0), 1, 0.02) << "sequential keys";
 }
 
+TEST(PacingTest, OnePauseOfTheDiskIsForgivenAndASecondIsNot) {
+  constexpr uint64_t kColumn = 64 * kMiB;
+  DrainMeter meter(16 * kColumn);
+  uint64_t now = 0;
+  meter.SetBusy(now, true);
+  const auto columns_a_second_after = [&](int jobs, uint64_t seconds_each) {
+    for (int i = 0; i < jobs; ++i) {
+      meter.SetBusy(now += seconds_each * 1'000'000, true);
+      meter.Drained({kColumn, 0, kColumn, 0, 0});
+    }
+    return meter.BytesPerSecond() / kColumn;
+  };
+  EXPECT_NEAR(columns_a_second_after(100, 1), 1, 0.02);
+  EXPECT_GT(columns_a_second_after(1, 30), 0.8);
+  EXPECT_LT(columns_a_second_after(1, 30), 0.4);
+}
+
 TEST(PacingTest, OneSmallWideFileInTheBaseLevelForetellsLittle) {
   constexpr uint64_t kL0 = 8192 * kMiB;
   constexpr uint64_t kColumn = kL0 / 16;
