@@ -117,6 +117,7 @@ FULL = [
         replace(LOAD, puts=instructions.KEYS, value_size=100),
         (15, 15),
         ("stock", "tiers-off"),
+        rounds=1,  # The counts repeat.
     ),
     *(w for label, size in VALUE_SIZES.items() for w in of_value_size(label, size)),
     Workload(
