@@ -1,3 +1,6 @@
+// Which direct IO goes through huge pages: that of families with a matrix. Each
+// result has effect on this thread for as long as it lives.
+
 #pragma once
 
 #include "options/cf_options.h"
@@ -5,14 +8,9 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-// While it lives, this thread's large buffers are on huge pages, if it compacts
-// a family with a matrix by direct IO.
-class DirectBuffers {
- public:
-  explicit DirectBuffers(const ImmutableOptions& ioptions);
+IoBufferPool::Use CompactionBuffers(const ImmutableOptions& ioptions);
 
- private:
-  const IoBufferPool::Use use_;
-};
+// For a block of an SST, and what is read ahead with it.
+IoBufferPool::Use ReadBuffers(const ImmutableOptions& ioptions);
 
 }  // namespace ROCKSDB_NAMESPACE::shale

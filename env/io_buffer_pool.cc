@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <utility>
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -10,9 +9,12 @@ namespace {
 
 constexpr size_t kHugePage = 2 << 20;
 
-// A smaller buffer would waste most of a huge page. A file's write buffer
-// doubles up to 1 MiB, and is written only once it has stopped growing.
-constexpr size_t kMinPooled = 768 << 10;
+// A smaller buffer is too few segments to matter.
+constexpr size_t kMinPooled = 32 << 10;
+
+// Buffers of these lengths share a huge page. Each holds a step of a scan's
+// readahead, which is a power of two, and a block.
+constexpr size_t kSharedLengths[] = {84 << 10, 168 << 10, 336 << 10, 672 << 10};
 
 // A readahead is a round number plus a block, which small pages can hold.
 constexpr size_t kTail = 256 << 10;
@@ -20,11 +22,15 @@ constexpr size_t kTail = 256 << 10;
 thread_local IoBufferPool* pool_in_use = nullptr;
 
 size_t LengthFor(size_t bytes) {
-  const size_t huge = std::max(bytes, kTail + 1) - kTail;
-  return Roundup(huge, kHugePage) + kTail;
+  for (const size_t length : kSharedLengths) {
+    if (bytes <= length) {
+      return length;
+    }
+  }
+  return Roundup(bytes - kTail, kHugePage) + kTail;
 }
 
-void* MapAligned(size_t length) {
+char* MapAligned(size_t length) {
   void* const mapped = mmap(nullptr, length + kHugePage, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) {
@@ -37,7 +43,7 @@ void* MapAligned(size_t length) {
   }
   munmap(start + length, kHugePage - before);
   // Where the kernel has no huge pages to give, small ones do the same job.
-  madvise(start, length - kTail, MADV_HUGEPAGE);
+  madvise(start, Rounddown(length, kHugePage), MADV_HUGEPAGE);
   return start;
 }
 
@@ -52,8 +58,11 @@ FSAllocationPtr NewIoBuffer(size_t bytes) {
   return {new char[bytes], [](void* p) { delete[] static_cast<char*>(p); }};
 }
 
-IoBufferPool::Use::Use(IoBufferPool* pool)
-    : outer_(std::exchange(pool_in_use, pool)) {}
+IoBufferPool::Use::Use(IoBufferPool* pool) : outer_(pool_in_use) {
+  if (pool != nullptr) {
+    pool_in_use = pool;
+  }
+}
 
 IoBufferPool::Use::~Use() { pool_in_use = outer_; }
 
@@ -62,7 +71,7 @@ FSAllocationPtr IoBufferPool::Take(size_t bytes) {
   std::unique_lock lock(mutex_);
   const auto reused = free_.extract(length);
   lock.unlock();
-  void* const buffer = reused ? reused.mapped() : MapAligned(length);
+  void* const buffer = reused ? reused.mapped() : Grow(length);
   if (buffer == nullptr) {
     return nullptr;
   }
@@ -71,6 +80,26 @@ FSAllocationPtr IoBufferPool::Take(size_t bytes) {
             const std::lock_guard returning(pool->mutex_);
             pool->free_.emplace(length, returned);
           }};
+}
+
+void* IoBufferPool::Grow(size_t length) {
+  if (length >= kHugePage) {
+    return MapAligned(length);
+  }
+  char* const page = MapAligned(kHugePage);
+  if (page == nullptr) {
+    return nullptr;
+  }
+  // Only a whole page is faulted in as a huge one. It stays contiguous when
+  // parts of it are unmapped, so each buffer can be trimmed by itself.
+  *page = 0;
+  const size_t used = Rounddown(kHugePage, length);
+  munmap(page + used, kHugePage - used);
+  const std::lock_guard lock(mutex_);
+  for (size_t offset = length; offset < used; offset += length) {
+    free_.emplace(length, page + offset);
+  }
+  return page;
 }
 
 void IoBufferPool::Trim() {

@@ -22,7 +22,7 @@ namespace ROCKSDB_NAMESPACE::shale {
 // Thread-safe. Its buffers keep it alive.
 class IoBufferPool : public std::enable_shared_from_this<IoBufferPool> {
  public:
-  // Makes this thread use `pool`, which may be null.
+  // Makes this thread use `pool`. A null one changes nothing.
   class Use {
    public:
     explicit Use(IoBufferPool* pool);
@@ -48,6 +48,9 @@ class IoBufferPool : public std::enable_shared_from_this<IoBufferPool> {
   uint64_t buffers_taken() const { return taken_; }
 
  private:
+  // Maps at least one buffer. Those that share its huge page become free.
+  void* Grow(size_t length);
+
   std::mutex mutex_;
   std::multimap<size_t, void*> free_;  // By length.
   std::atomic<uint64_t> taken_{0};

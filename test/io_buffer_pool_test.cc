@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 
 #include <cstring>
+#include <set>
 #include <thread>
+#include <vector>
 
 #include "shale/test/harness.h"
 
@@ -16,18 +18,19 @@ TEST(IoBufferPoolTest, ServesOnlyLargeBuffersOfTheThreadThatUsesIt) {
   const auto pool = std::make_shared<IoBufferPool>();
   {
     const IoBufferPool::Use use(pool.get());
-    EXPECT_NE(NewIoBuffer(64 * kKiB), nullptr);
+    EXPECT_NE(NewIoBuffer(16 * kKiB), nullptr);
     std::thread([] { EXPECT_NE(NewIoBuffer(kMiB), nullptr); }).join();
     EXPECT_EQ(pool->buffers_taken(), 0U);
+    const IoBufferPool::Use nested(nullptr);
     EXPECT_NE(NewIoBuffer(kMiB), nullptr);
   }
   EXPECT_NE(NewIoBuffer(kMiB), nullptr);
   EXPECT_EQ(pool->buffers_taken(), 1U);
 }
 
-TEST(IoBufferPoolTest, BuffersStartOnAHugePageAndHoldWhatWasAsked) {
+TEST(IoBufferPoolTest, LargeBuffersStartOnAHugePageAndHoldWhatWasAsked) {
   const auto pool = std::make_shared<IoBufferPool>();
-  for (const size_t bytes : {uint64_t{1}, kMiB, 2 * kMiB + 256 * kKiB,
+  for (const size_t bytes : {672 * kKiB + 1, kMiB, 2 * kMiB + 256 * kKiB,
                              2 * kMiB + 256 * kKiB + 1, 9 * kMiB}) {
     const FSAllocationPtr one = pool->Take(bytes);
     const FSAllocationPtr other = pool->Take(bytes);
@@ -36,6 +39,33 @@ TEST(IoBufferPoolTest, BuffersStartOnAHugePageAndHoldWhatWasAsked) {
     std::memset(other.get(), 'b', bytes);
     EXPECT_EQ(Slice(static_cast<char*>(one.get()), bytes),
               std::string(bytes, 'a'));
+  }
+}
+
+TEST(IoBufferPoolTest, SmallBuffersShareHugePagesAndAreTrimmedOneByOne) {
+  for (const auto& [bytes, pages] : {std::pair(uint64_t{1}, 1U),
+                                     {84 * kKiB, 1U},
+                                     {84 * kKiB + 1, 2U},
+                                     {260 * kKiB, 4U},
+                                     {672 * kKiB, 8U}}) {
+    const auto pool = std::make_shared<IoBufferPool>();
+    std::vector<FSAllocationPtr> buffers(24);
+    std::set<uintptr_t> used;
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      buffers[i] = pool->Take(bytes);
+      std::memset(buffers[i].get(), static_cast<int>(i), bytes);
+      used.insert(reinterpret_cast<uintptr_t>(buffers[i].get()) / (2 * kMiB));
+    }
+    EXPECT_EQ(used.size(), pages) << bytes;
+
+    void* const freed = buffers[0].get();
+    buffers[0] = FSAllocationPtr();
+    pool->Trim();
+    EXPECT_FALSE(IsMapped(freed));
+    for (size_t i = 1; i < buffers.size(); ++i) {
+      EXPECT_EQ(Slice(static_cast<char*>(buffers[i].get()), bytes),
+                std::string(bytes, static_cast<char>(i)));
+    }
   }
 }
 

@@ -73,6 +73,43 @@ TEST_F(ReadsTest, ScansOfSstsReadAheadSooner) {
   }
 }
 
+TEST_F(ReadsTest, DirectReadsUnderAMatrixTakePooledBuffers) {
+  BlockBasedTableOptions table;
+  table.no_block_cache = true;
+  options_.table_factory.reset(NewBlockBasedTableFactory(table));
+  options_.compression = kNoCompression;
+  options_.target_file_size_base = 4 * kMiB;
+  Open("l0_size=4M");
+  uint64_t key = 0;
+  Fill(40, 64 * kKiB, [&] { return key++; });
+  ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+  for (const auto& [settings, direct, pooled] :
+       {std::tuple("l0_size=4M", true, true),
+        {"l0_size=4M", false, false},
+        {";", true, false}}) {
+    options_.use_direct_reads = direct;
+    Open(settings);
+    std::string value;
+    ASSERT_OK(db_->Get(ReadOptions(), model_.begin()->first, &value));
+    const uint64_t by_get = Stat("pooled_io_buffers");
+    EXPECT_EQ(by_get > 0, pooled) << settings;
+    for (const bool async_io : {false, true}) {
+      const uint64_t before = Stat("pooled_io_buffers");
+      ReadOptions read;
+      read.async_io = async_io;
+      const std::unique_ptr<Iterator> it(db_->NewIterator(read));
+      it->SeekToFirst();
+      for (const auto& [name, expected] : model_) {
+        ASSERT_TRUE(it->Valid());
+        ASSERT_EQ(it->value(), expected) << name;
+        it->Next();
+      }
+      ASSERT_OK(it->status());
+      EXPECT_EQ(Stat("pooled_io_buffers") > before + 1, pooled) << settings;
+    }
+  }
+}
+
 TEST_F(ReadsTest, With4000CellsReadsTouchOnlyThoseThatMatter) {
   const TempDir quick = TempDir::InMemory();
   path_ = quick / "db";
