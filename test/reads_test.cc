@@ -28,6 +28,19 @@ class ReadsTest : public DbTest {
     }
   }
 
+  // Puts keys in order below L0, where each read of a block goes to the file.
+  void FillUncachedSsts(int count, size_t value_size) {
+    BlockBasedTableOptions table;
+    table.no_block_cache = true;
+    options_.table_factory.reset(NewBlockBasedTableFactory(table));
+    options_.compression = kNoCompression;
+    options_.target_file_size_base = 4 * kMiB;
+    Open("l0_size=4M");
+    uint64_t key = 0;
+    Fill(count, value_size, [&] { return key++; });
+    ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+  }
+
   // The key comparisons that `read` takes.
   static uint64_t Cost(const std::function<void()>& read) {
     SetPerfLevel(PerfLevel::kEnableCount);
@@ -47,18 +60,10 @@ class ReadsTest : public DbTest {
 };
 
 TEST_F(ReadsTest, ScansOfSstsReadAheadSooner) {
-  BlockBasedTableOptions table;
-  table.no_block_cache = true;
-  options_.table_factory.reset(NewBlockBasedTableFactory(table));
   options_.use_direct_reads = true;
-  options_.compression = kNoCompression;
-  options_.target_file_size_base = 4 * kMiB;
   // The larger block is longer than stock's first readahead.
   for (const size_t value_size : {4 * kKiB, 64 * kKiB}) {
-    Open("l0_size=4M");
-    uint64_t key = 0;
-    Fill(20, value_size, [&] { return key++; });
-    ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+    ASSERT_NO_FATAL_FAILURE(FillUncachedSsts(20, value_size));
     for (const auto& [settings, hits] :
          {std::pair("l0_size=4M", 1U), {";", 0U}}) {
       Open(settings);
@@ -74,15 +79,7 @@ TEST_F(ReadsTest, ScansOfSstsReadAheadSooner) {
 }
 
 TEST_F(ReadsTest, DirectReadsUnderAMatrixTakePooledBuffers) {
-  BlockBasedTableOptions table;
-  table.no_block_cache = true;
-  options_.table_factory.reset(NewBlockBasedTableFactory(table));
-  options_.compression = kNoCompression;
-  options_.target_file_size_base = 4 * kMiB;
-  Open("l0_size=4M");
-  uint64_t key = 0;
-  Fill(40, 64 * kKiB, [&] { return key++; });
-  ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+  ASSERT_NO_FATAL_FAILURE(FillUncachedSsts(40, 64 * kKiB));
   for (const auto& [settings, direct, pooled] :
        {std::tuple("l0_size=4M", true, true),
         {"l0_size=4M", false, false},
