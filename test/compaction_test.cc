@@ -1,4 +1,4 @@
-// Rows, column compaction and pacing in a running DB.
+// How a running DB drains L0, and paces its writers to match.
 
 #include <atomic>
 #include <chrono>
@@ -9,7 +9,6 @@
 
 #include "rocksdb/concurrent_task_limiter.h"
 #include "rocksdb/listener.h"
-#include "rocksdb/sst_file_manager.h"
 #include "rocksdb/utilities/table_properties_collectors.h"
 #include "shale/test/harness.h"
 
@@ -74,47 +73,6 @@ class CompactionTest : public DbTest {
   const std::shared_ptr<Watcher> watcher_ = std::make_shared<Watcher>();
 };
 
-TEST_F(CompactionTest, FlushAndRecoveryWriteRowsOfCells) {
-  options_.sst_file_manager.reset(NewSstFileManager(Env::Default()));
-  Open(OnNvm());
-  FillRandom(200, 1000);
-  Flush();
-  EXPECT_EQ(Stat("rows"), 1U);
-  const uint64_t cells = Stat("cells");
-  EXPECT_GE(cells, 8U);
-  EXPECT_EQ(options_.sst_file_manager->GetTotalSize(), Stat("l0_bytes"));
-
-  FillRandom(200, 1000);
-  Open(OnNvm());
-  EXPECT_EQ(Stat("rows"), 2U);
-  EXPECT_EQ(Stat("cells"), 2 * cells) << "the boundaries were not recovered";
-  EXPECT_EQ(FilesBelow(nvm_.path(), ".sst").size(), 2 * cells);
-  EXPECT_TRUE(FilesBelow(path_, ".sst").empty());
-  ExpectModel();
-}
-
-TEST_F(CompactionTest, CellsOnTheDiskAreLargerAndSyncedAsARow) {
-  options_.write_buffer_size = 64 * kMiB;
-  Open("l0_size=1G");
-  FillRandom(2000, 1000);
-  Flush();
-  EXPECT_EQ(Stat("cells"), 16U);
-  EXPECT_EQ(Stat("row_synced_cells"), 16U);
-  ExpectModel();
-}
-
-TEST_F(CompactionTest, SpilledCellsAreSyncedAsARow) {
-  options_.write_buffer_size = 64 * kMiB;
-  options_.disable_auto_compactions = true;
-  Open(OnNvm("l0_size=4M;nvm_wal=false"));
-  FillRandom(2000, 16'000);
-  Flush();
-  EXPECT_EQ(Stat("cells"), 64U);
-  EXPECT_GT(Stat("row_synced_cells"), 32U) << "more than one batch";
-  EXPECT_LE(Stat("row_synced_cells"), Stat("spilled_files"));
-  ExpectModel();
-}
-
 TEST_F(CompactionTest, ColumnsAndWideLevelsCanBeTurnedOff) {
   options_.level_compaction_dynamic_level_bytes = false;
   const auto base_level_bytes = [&](const std::string& settings) {
@@ -135,19 +93,6 @@ TEST_F(CompactionTest, ColumnsAndWideLevelsCanBeTurnedOff) {
   EXPECT_LE(base_level_bytes("l0_size=4M;ablate=wide_levels"),
             options_.max_bytes_for_level_base);
   EXPECT_GE(Stat("columns"), 8U);
-}
-
-TEST_F(CompactionTest, RangeTombstoneIsCutAtTheColumns) {
-  Open("l0_size=4M");
-  FillRandom(200, 1000);
-  Flush();
-  const uint64_t cells = Stat("cells");
-  ASSERT_OK(
-      db_->DeleteRange(WriteOptions(), db_->DefaultColumnFamily(), "a", "z"));
-  model_.clear();
-  Flush();
-  EXPECT_EQ(Stat("cells"), 2 * cells);
-  ExpectModel();
 }
 
 TEST_F(CompactionTest, ColumnsRunInParallel) {

@@ -1,0 +1,66 @@
+// The rows that a running DB flushes.
+
+#include "rocksdb/sst_file_manager.h"
+#include "shale/test/harness.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+using RowsTest = DbTest;
+
+TEST_F(RowsTest, FlushAndRecoveryWriteRowsOfCells) {
+  options_.sst_file_manager.reset(NewSstFileManager(Env::Default()));
+  Open(OnNvm());
+  FillRandom(200, 1000);
+  Flush();
+  EXPECT_EQ(Stat("rows"), 1U);
+  const uint64_t cells = Stat("cells");
+  EXPECT_GE(cells, 8U);
+  EXPECT_EQ(options_.sst_file_manager->GetTotalSize(), Stat("l0_bytes"));
+
+  FillRandom(200, 1000);
+  Open(OnNvm());
+  EXPECT_EQ(Stat("rows"), 2U);
+  EXPECT_EQ(Stat("cells"), 2 * cells) << "the boundaries were not recovered";
+  EXPECT_EQ(FilesBelow(nvm_.path(), ".sst").size(), 2 * cells);
+  EXPECT_TRUE(FilesBelow(path_, ".sst").empty());
+  ExpectModel();
+}
+
+TEST_F(RowsTest, CellsOnTheDiskAreLargerAndSyncedAsARow) {
+  options_.write_buffer_size = 64 * kMiB;
+  Open("l0_size=1G");
+  FillRandom(2000, 1000);
+  Flush();
+  EXPECT_EQ(Stat("cells"), 16U);
+  EXPECT_EQ(Stat("row_synced_cells"), 16U);
+  ExpectModel();
+}
+
+TEST_F(RowsTest, SpilledCellsAreSyncedAsARow) {
+  options_.write_buffer_size = 64 * kMiB;
+  options_.disable_auto_compactions = true;
+  Open(OnNvm("l0_size=4M;nvm_wal=false"));
+  FillRandom(2000, 16'000);
+  Flush();
+  EXPECT_EQ(Stat("cells"), 64U);
+  EXPECT_GT(Stat("row_synced_cells"), 32U) << "more than one batch";
+  EXPECT_LE(Stat("row_synced_cells"), Stat("spilled_files"));
+  ExpectModel();
+}
+
+TEST_F(RowsTest, RangeTombstoneIsCutAtTheColumns) {
+  Open("l0_size=4M");
+  FillRandom(200, 1000);
+  Flush();
+  const uint64_t cells = Stat("cells");
+  ASSERT_OK(
+      db_->DeleteRange(WriteOptions(), db_->DefaultColumnFamily(), "a", "z"));
+  model_.clear();
+  Flush();
+  EXPECT_EQ(Stat("cells"), 2 * cells);
+  ExpectModel();
+}
+
+}  // namespace
+}  // namespace ROCKSDB_NAMESPACE::shale
