@@ -4,6 +4,7 @@
 import argparse
 import fcntl
 import math
+import os
 import signal
 import sys
 from pathlib import Path
@@ -20,6 +21,11 @@ from report import document, tables, targets
 from workloads import PROFILES
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Keeps the full profile under 2 hours, with room for an estimate to be wrong.
+FULL_SECONDS = 112 * 60
+# Some disks charge for each page of a direct IO's buffer, and only Shale puts those
+# on huge pages. This gives every engine the same.
+HUGE_HEAP = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x10000000"
 
 
 def names(text: str) -> list[str]:
@@ -76,7 +82,8 @@ def benchmark(args: argparse.Namespace, steps: list[Step], out: Path) -> None:
         except BlockingIOError:
             raise BenchError(f"another run is using {out}") from None
         results = runner.resume(out / "results.json", conditions, args.fresh)
-        failed = runner.run(steps, setup, results, out / "results.json")
+        limit = FULL_SECONDS if args.profile == "full" and not args.rounds else math.inf
+        failed = runner.run(steps, setup, results, out / "results.json", limit)
         for workload in dict.fromkeys(step.workload for step in steps):
             if workload.name in results.workloads:
                 print(f"\n{workload.name}: {workload.about}")
@@ -90,6 +97,7 @@ def benchmark(args: argparse.Namespace, steps: list[Step], out: Path) -> None:
 
 def main() -> None:
     args = parse_arguments()
+    os.environ.setdefault("GLIBC_TUNABLES", HUGE_HEAP)
     for number in STOP_SIGNALS:
         # One that nohup has told us to ignore stays ignored.
         if signal.getsignal(number) != signal.SIG_IGN:

@@ -2,6 +2,7 @@
 """Tests the parts of the harness that run no DB."""
 
 import io
+import math
 import tempfile
 import unittest
 from contextlib import redirect_stderr, redirect_stdout
@@ -110,6 +111,14 @@ class PlanTest(unittest.TestCase):
             [s.engines for s in steps], [pair, ("tuned",), pair[::-1], pair]
         )
 
+    def test_first_rounds_come_first(self) -> None:
+        steps = plan("short", ["threads", "lz4"], ["shale"], 3)
+        self.assertEqual(
+            [s.round for s in steps],
+            [("threads", 0), ("lz4", 0), ("threads", 1), ("threads", 2)]
+            + [("lz4", 1), ("lz4", 2)],
+        )
+
     def test_arrivals_bring_the_load_that_sets_their_rate(self) -> None:
         steps = plan("short", ["arrivals"], ["shale"], 0)
         self.assertEqual([s.label for s in steps], ["load (stock)", "arrivals (shale)"])
@@ -137,7 +146,7 @@ class RunTest(unittest.TestCase):
         self.measured.append(engine.name)
         return {engine.name: Measurement({"x": 1})}
 
-    def bench(self) -> list[str]:
+    def bench(self, limit: float = math.inf) -> list[str]:
         steps = steps_of(
             replace(WORKLOADS["lz4"], measure=self.measure), "short", [], 2
         )
@@ -147,15 +156,22 @@ class RunTest(unittest.TestCase):
             mock.patch("preflight.conditions", lambda *_: self.conditions),
         ):
             results = runner.resume(self.path, dict(self.conditions), fresh=False)
-            return runner.run(
-                steps, Setup(self.root, self.root, 1e-4, 1), results, self.path
-            )
+            setup = Setup(self.root, self.root, 1e-4, 1)
+            return runner.run(steps, setup, results, self.path, limit)
 
     def test_a_rerun_goes_on(self) -> None:
         self.trouble = KeyboardInterrupt()
         self.assertRaises(KeyboardInterrupt, self.bench)
         self.trouble = None
         self.bench()
+        self.assertEqual(self.measured, ["stock", "shale", "shale", "stock"])
+
+    def test_a_later_round_that_does_not_fit_is_left_whole_for_a_rerun(self) -> None:
+        self.bench(limit=0)
+        self.assertEqual(self.measured, ["stock", "shale"])
+        self.bench(limit=1.5 * runner.FIXED_SECONDS)  # One step's worth.
+        self.assertEqual(self.measured, ["stock", "shale"])
+        self.bench(limit=3 * runner.FIXED_SECONDS)
         self.assertEqual(self.measured, ["stock", "shale", "shale", "stock"])
 
     def test_another_library_starts_again(self) -> None:

@@ -51,7 +51,7 @@ def describe(disk: Path, fast: Path) -> dict[str, str]:
         "CPU": f"{cores} cores of {model[1] if model else platform.machine()}{virtual}",
         "memory": f"{memory / GIB:.0f} GiB",
         "kernel": f"{platform.system()} {platform.release()}",
-        "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "unset"),
+        "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES") or "unset",
         "SSD": describe_mount(disk),
         "NVM": describe_nvm(fast),
     }

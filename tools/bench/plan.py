@@ -18,6 +18,10 @@ class Step:
     engines: tuple[str, ...]
 
     @property
+    def round(self) -> tuple[str, int]:
+        return self.workload.name, self.number
+
+    @property
     def label(self) -> str:
         return f"{self.workload.name} ({', '.join(sorted(self.engines))})"
 
@@ -73,6 +77,8 @@ def plan(
     ]
     if not steps:
         raise BenchError("none of these workloads runs on these engines")
+    # Repeats come last, so that a run which is cut short has every figure.
+    steps.sort(key=lambda step: step.number > 0)
     # The arrival rate comes from stock's rate on load.
     if any(step.workload.name == "arrivals" for step in steps) and not any(
         step.workload.name == "load" and "stock" in step.engines for step in steps

@@ -1,7 +1,9 @@
 """Runs the steps that have no result yet, and saves each as it ends."""
 
+import itertools
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import load
@@ -58,7 +60,37 @@ def measure(step: Step, setup: Setup, results: Results) -> Round:
     return step.workload.measure(Job(setup, shape, chosen, results))
 
 
-def run(steps: list[Step], setup: Setup, results: Results, path: Path) -> list[str]:
+class Clock:
+    """Corrects the estimates by the pace so far."""
+
+    def __init__(self, scale: float) -> None:
+        self.scale = scale
+        self.started = time.monotonic()
+        # A minute of each steadies the first estimates.
+        self.spent = self.foreseen = 60.0
+
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    def record(self, step: Step, seconds: float) -> None:
+        self.spent += seconds
+        self.foreseen += estimate(step, self.scale)
+
+    def foresee(self, steps: list[Step]) -> float:
+        return sum(estimate(s, self.scale) for s in steps) * self.spent / self.foreseen
+
+
+def in_time(steps: list[Step], clock: Clock, limit: float) -> Iterator[Step]:
+    """Leaves out, whole, each round after the first that would end past `limit`."""
+    for (_, number), group in itertools.groupby(steps, lambda step: step.round):
+        of_round = list(group)
+        if number == 0 or clock.elapsed() + clock.foresee(of_round) <= limit:
+            yield from of_round
+
+
+def run(
+    steps: list[Step], setup: Setup, results: Results, path: Path, limit: float
+) -> list[str]:
     """Returns the steps that failed. One failure does not end a long run."""
     pending = [step for step in steps if not step.done(results)]
     done = len(steps) - len(pending)
@@ -68,10 +100,14 @@ def run(steps: list[Step], setup: Setup, results: Results, path: Path) -> list[s
         preflight.check_space(setup, step)
         results.notes.pop(step.label, None)
     failed = []
-    # The estimates follow the pace so far. A minute of each steadies the first.
-    spent = foreseen = 60.0
-    for index, step in enumerate(pending):
-        left = sum(estimate(s, setup.scale) for s in pending[index:]) * spent / foreseen
+    clock = Clock(setup.scale)
+    put_off = len(pending)
+    for step in in_time(pending, clock, limit):
+        put_off -= 1
+        index = pending.index(step)
+        firsts = [s for s in pending[index:] if s.number == 0]
+        allowed = max(limit - clock.elapsed(), clock.foresee(firsts))
+        left = min(clock.foresee(pending[index:]), allowed)
         place = f"[{done + index + 1} of {len(steps)}]"
         print(f"{place} {describe(step)}; about {duration(left)} left", flush=True)
         if step.label in results.notes:
@@ -91,7 +127,9 @@ def run(steps: list[Step], setup: Setup, results: Results, path: Path) -> list[s
             if changed := results.differences(preflight.conditions(setup, steps)):
                 raise BenchError(f"these changed during the run: {', '.join(changed)}")
             results.add(step.workload.name, step.number, measured)
-            spent += time.monotonic() - started
-            foreseen += estimate(step, setup.scale)
+            clock.record(step, time.monotonic() - started)
         results.write(path)
+    print(f"This took {duration(clock.elapsed())}.")
+    if put_off:
+        print(f"{put_off} steps of later rounds did not fit; a rerun measures them")
     return failed

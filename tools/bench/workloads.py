@@ -46,7 +46,7 @@ class Workload:
 
 OTHER_STOCK = ("tuned", "universal")
 BY_DRIVER = partial(load.compare, writer=load.by_driver("uniform"))
-WITH_NEWEST = ("stock", "newest", "shale")
+WITH_NEWEST = ("newest", "shale")
 ABLATION = ("stock", "placed", "columns", "wide-levels", "hints", "shale")
 VALUE_SIZES = {"100b": 100, "1k": 1024, "4k": 4096, "16k": 16384, "64k": 65536}
 
@@ -101,6 +101,7 @@ FULL = [
         capped.compare,
         PAPER_8,
         (220, 70),
+        rounds=1,  # The cap sets the times.
     ),
     Workload(
         "arrivals",
