@@ -87,10 +87,18 @@ uint64_t Budget::Weight(uint64_t file_size) const {
       std::min(l0_size_ / kManyCells, memtable_size_ / FairColumns() / 2));
 }
 
-uint64_t Budget::BaseLevelBytes(size_t families) const {
-  return static_cast<uint64_t>(kBaseLevelPerL0 *
-                               static_cast<double>(l0_size_)) /
-         std::max<size_t>(families, 1);
+// Cells are not compressed, so a sweep brings fewer bytes to a level that is.
+// Such a level is narrower, until the DB is large: draining costs least at the
+// geometric mean of a sweep and the largest level.
+uint64_t Budget::BaseLevelBytes(size_t families,
+                                const LowerLevels& lower) const {
+  const double share = static_cast<double>(l0_size_) /
+                       static_cast<double>(std::max<size_t>(families, 1));
+  const double stored = share * std::min(lower.compression, 1.0);
+  const double cheapest =
+      std::sqrt(2 * stored * static_cast<double>(lower.largest_bytes));
+  return static_cast<uint64_t>(
+      std::clamp(cheapest, kBaseLevelPerL0 * stored, kBaseLevelPerL0 * share));
 }
 
 double Budget::GoalHeadroom(uint64_t size) const {

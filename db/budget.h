@@ -20,6 +20,13 @@ namespace shale {
 // Where cells are meant to be.
 enum class Medium : uint8_t { kMemory, kDisk };
 
+// What the base level's target depends on, of the tree under L0.
+struct LowerLevels {
+  // Bytes in the base level for each byte of its keys and values.
+  double compression = 1;
+  uint64_t largest_bytes = 0;  // Of one level.
+};
+
 // What follows from l0_size and the memtable size.
 class Budget {
  public:
@@ -44,7 +51,7 @@ class Budget {
   uint64_t Weight(uint64_t file_size) const;
 
   // The base level's target, if `families` share the budget.
-  uint64_t BaseLevelBytes(size_t families) const;
+  uint64_t BaseLevelBytes(size_t families, const LowerLevels& lower) const;
 
   // 1 where compaction starts and 2 where L0 is full; below 1 it is not due.
   // `unflushed` is what the memtables will add.

@@ -54,8 +54,31 @@ uint64_t Family::BaseLevelBytes(const MutableCFOptions& options) const {
   if (!wide_levels_) {
     return options.max_bytes_for_level_base;
   }
-  return std::max(options.max_bytes_for_level_base,
-                  budget(options).BaseLevelBytes(matrix_->active_families()));
+  return std::max(
+      options.max_bytes_for_level_base,
+      budget(options).BaseLevelBytes(matrix_->active_families(),
+                                     {compression_, largest_bytes_}));
+}
+
+void Family::Observe(const VersionStorageInfo& version) {
+  uint64_t largest = 0;
+  for (int level = 1; level < version.num_levels(); ++level) {
+    largest = std::max(largest, version.NumLevelBytes(level));
+  }
+  largest_bytes_ = largest;
+
+  uint64_t stored = 0;
+  uint64_t raw = 0;
+  for (const FileMetaData* file : version.LevelFiles(version.base_level())) {
+    // Stock does not load the properties of every file.
+    if (file->raw_key_size > 0) {
+      stored += file->fd.GetFileSize();
+      raw += file->raw_key_size + file->raw_value_size;
+    }
+  }
+  if (raw > 0) {
+    compression_ = static_cast<double>(stored) / static_cast<double>(raw);
+  }
 }
 
 std::shared_ptr<const Columns> Family::columns(

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -30,6 +31,9 @@ class Family {
   Budget budget(const MutableCFOptions& options) const;
   uint64_t BaseLevelBytes(const MutableCFOptions& options) const;
 
+  // Notes, for BaseLevelBytes, what a Version that is being built holds.
+  void Observe(const VersionStorageInfo& version);
+
   // The first call recovers the columns from the gaps between files.
   std::shared_ptr<const Columns> columns(const VersionStorageInfo& version);
 
@@ -55,6 +59,10 @@ class Family {
   mutable std::mutex mutex_;
   std::shared_ptr<const Columns> columns_;
   WriteWindow window_;
+
+  // Apart from `mutex_`, so that a Version does not wait for a row's plan.
+  std::atomic<double> compression_{1};
+  std::atomic<uint64_t> largest_bytes_{0};
 };
 
 }  // namespace shale

@@ -144,10 +144,11 @@ void PinCells(ColumnFamilyData* cfd, const VersionStorageInfo& version,
 void FinishVersion(const ImmutableOptions& ioptions,
                    const MutableCFOptions& options,
                    VersionStorageInfo* version) {
-  const Family* family = ioptions.shale_family.get();
+  Family* family = ioptions.shale_family.get();
   if (family == nullptr) {
     return;
   }
+  family->Observe(*version);
   version->shale_family = family;
   version->set_l0_delay_trigger_count(
       StallTriggerCount(family->budget(options), options, *version));

@@ -192,6 +192,20 @@ TEST(EpochsTest, RowsGetDisjointBlocks) {
   }
 }
 
+TEST(BudgetTest, ACompressedBaseLevelIsNarrowerUntilTheDbIsLarge) {
+  const Budget budget(64 * kMiB, kMiB, Medium::kMemory);
+  const auto mib = [&](double compression, uint64_t largest_mib) {
+    return budget.BaseLevelBytes(1, {compression, largest_mib * kMiB}) / kMiB;
+  };
+  EXPECT_EQ(mib(1, 0), 224U);
+  EXPECT_EQ(mib(1, 100'000), 224U);
+  EXPECT_EQ(mib(1.5, 0), 224U);
+  EXPECT_EQ(mib(0.5, 100), 112U);
+  EXPECT_EQ(mib(0.5, 400), 160U);
+  EXPECT_EQ(mib(0.5, 100'000), 224U);
+  EXPECT_EQ(budget.BaseLevelBytes(2, {0.5, 0}), 56 * kMiB);
+}
+
 // Rows arrive whole and columns leave whole, on a disk of the given speed.
 TEST(PacingTest, WritersMatchAnyDrainRateWithinTheBudget) {
   constexpr uint64_t kL0 = 1024 * kMiB;

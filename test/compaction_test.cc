@@ -328,6 +328,27 @@ TEST_F(CompactionTest, LevelsWidenFromTheBudget) {
   }
 }
 
+TEST_F(CompactionTest, CompressedLevelsWidenLess) {
+  options_.compression = kLZ4Compression;
+  for (const bool dynamic : {true, false}) {
+    path_ = disk_ / std::to_string(dynamic ? 1 : 0);
+    options_.level_compaction_dynamic_level_bytes = dynamic;
+    model_.clear();
+    Open("l0_size=4M");
+    for (uint64_t i = 0; i < 9000; ++i) {
+      Put(Key(i * 7919 % 9000), Value(i, 1000) + std::string(3000, 'x'));
+    }
+    Settle();
+    ExpectModel();
+    ColumnFamilyMetaData tree;
+    db_->GetColumnFamilyMetaData(&tree);
+    // One level of 14 MiB would hold it all.
+    EXPECT_LT(tree.size - tree.levels[0].size, 12 * kMiB);
+    EXPECT_GT(tree.levels[dynamic ? 5 : 1].size, 0U);
+    EXPECT_GT(tree.levels[dynamic ? 6 : 2].size, 0U);
+  }
+}
+
 TEST_F(CompactionTest, IdleFamilyGivesUpItsShareOfTheBudget) {
   Open(OnNvm());
   ColumnFamilyHandle* other = nullptr;
