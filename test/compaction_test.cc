@@ -233,13 +233,15 @@ TEST_F(CompactionTest, RefusedWritesRunUpNoDebt) {
   }
   WriteOptions impatient;
   impatient.no_slowdown = true;
-  const std::string value = Value(0, 16 * kKiB);
+  // Costs rate, but no room in L0 and so little time that even a starved writer
+  // outruns the limit.
+  impatient.disableWAL = true;
+  WriteBatch batch;
+  ASSERT_OK(batch.PutLogData(Value(0, 256 * kKiB)));
   int taken = 0;
   int refused = 0;
   const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(30);
   while (taken < 10 && std::chrono::steady_clock::now() < end) {
-    WriteBatch batch;
-    ASSERT_OK(batch.PutLogData(value));  // Costs rate, and takes no room in L0.
     const Status s = db_->Write(impatient, &batch);
     refused += s.IsIncomplete() ? 1 : 0;
     taken += s.ok() && refused > 10'000 ? 1 : 0;
