@@ -62,15 +62,14 @@ endforeach()
 list(REMOVE_DUPLICATES patched_sources)
 list(SORT patched_sources)
 
-# Patched files get small batches of their own: only they include our headers.
+# Patched files are compiled one by one, so that an edit rebuilds little.
 get_target_property(sources rocksdb-shared SOURCES)
 set(generated ${sources})
 list(FILTER generated INCLUDE REGEX "^/")
 list(FILTER sources EXCLUDE REGEX "^/")
 shale_batch_sources(plain plain 16 "${patched_sources};util/xxhash.cc" ${sources})
-shale_batch_sources(hooked hooked 4 "" ${patched_sources})
 set_property(TARGET rocksdb-shared PROPERTY SOURCES
-  ${hooked} ${plain} ${generated} util/xxhash.cc)
+  ${patched_sources} ${plain} ${generated} util/xxhash.cc)
 # GCC cannot honour its forced inlining at -Og.
 set_source_files_properties(${UPSTREAM_DIR}/util/xxhash.cc TARGET_DIRECTORY rocksdb-shared
   PROPERTIES COMPILE_OPTIONS -O2)

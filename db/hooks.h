@@ -35,20 +35,12 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
               const std::vector<ColumnFamilyDescriptor>& families,
               bool read_only);
 
-// Recovery succeeded, so every live file is known to be linked.
-void OnOpened(const ImmutableDBOptions& options);
-
 // Called every few seconds, without the DB mutex.
 void OnTick(const ImmutableDBOptions& options, InstrumentedMutex* db_mutex,
             WriteController* controller);
 
 // Called before the LOCK file is released.
 void OnClose(const ImmutableDBOptions& options);
-
-// DestroyDB calls the first before it deletes a file, the second after all.
-Status CheckDestroy(const ImmutableDBOptions& options,
-                    const std::string& dbname);
-Status Destroy(const ImmutableDBOptions& options, const std::string& dbname);
 
 // Answer "shale.stats". They return false for any other property.
 bool GetStats(const ImmutableDBOptions& options, const Slice& property,

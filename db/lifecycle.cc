@@ -1,4 +1,4 @@
-// The hooks of db/hooks.h for opening, closing and destroying a DB.
+// The hooks of db/hooks.h for opening and closing a DB.
 
 #include <cinttypes>
 #include <cstdlib>
@@ -222,12 +222,6 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
   return s;
 }
 
-void OnOpened(const ImmutableDBOptions& options) {
-  if (options.shale_db && options.shale_db->tiers) {
-    options.shale_db->tiers->CollectOrphans();
-  }
-}
-
 void OnTick(const ImmutableDBOptions& options, InstrumentedMutex* db_mutex,
             WriteController* controller) {
   const Instance* db = options.shale_db.get();
@@ -258,19 +252,6 @@ void OnClose(const ImmutableDBOptions& options) {
   if (db->tiers != nullptr) {
     db->tiers->Close();
   }
-}
-
-Status CheckDestroy(const ImmutableDBOptions& options,
-                    const std::string& dbname) {
-  std::optional<std::string> dir;
-  const IOStatus s = ResolveDirectory(options.fs.get(), dbname, &dir);
-  return s.ok() && dir ? CheckTiersForDestroy(*dir) : s;
-}
-
-Status Destroy(const ImmutableDBOptions& options, const std::string& dbname) {
-  std::optional<std::string> dir;
-  const IOStatus s = ResolveDirectory(options.fs.get(), dbname, &dir);
-  return s.ok() && dir ? DestroyTiers(*dir) : s;
 }
 
 bool GetStats(const ImmutableDBOptions& options, const Slice& property,

@@ -19,7 +19,20 @@ BUILD = ROOT / "build" / "debug"
 
 # clang-tidy spends its time in RocksDB's headers, so each of these folders is
 # checked as one translation unit.
-BATCHED = ["api", "db", "env", "nvm_l0", "table", "test", "test/crash", "tools/shale"]
+BATCHED = [
+    "api",
+    "db",
+    "env",
+    "nvm_l0",
+    "table",
+    "test",
+    "test/crash",
+    "test/field",
+    "test/fixes",
+    "test/limits",
+    "test/tiers",
+    "tools/shale",
+]
 
 
 def project_files() -> list[Path]:
