@@ -31,6 +31,7 @@ target_link_options(rocksdb-shared PRIVATE LINKER:--no-undefined)
 add_subdirectory(java)
 
 add_subdirectory(tools/shale)
+add_subdirectory(tools/field)
 shale_program(bench_driver tools/bench/driver.cc)
 if(GTest_FOUND)
   add_subdirectory(test)

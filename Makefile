@@ -7,9 +7,9 @@ FUZZ_SECONDS ?= 600
 JOBS ?= $(shell awk -v cores=$$(nproc) '/MemTotal/ { n = int($$2 / 1500000); \
 	print (n < 1 ? 1 : n < cores ? n : cores) }' /proc/meminfo)
 
-BENCH = tools/bench/bench.py $(if $(NVM_DIR),--fast '$(NVM_DIR)') \
-	$(if $(DISK_DIR),--disk '$(DISK_DIR)') $(if $(SCALE),--scale $(SCALE)) \
-	$(if $(ROWS),--rows $(ROWS)) $(if $(ROUNDS),--rounds $(ROUNDS))
+BENCH_FLAGS = $(if $(NVM_DIR),--fast '$(NVM_DIR)') $(if $(DISK_DIR),--disk '$(DISK_DIR)') \
+	$(if $(SCALE),--scale $(SCALE)) $(if $(ROUNDS),--rounds $(ROUNDS))
+BENCH = tools/bench/bench.py $(BENCH_FLAGS) $(if $(ROWS),--rows $(ROWS))
 # $(call bench_one,WORKLOAD): three rounds, measured anew, as a table.
 bench_one = $(BENCH) --workloads $(1) --rounds $(or $(ROUNDS),3) --fresh --no-report \
 	--out build/bench/$(1)
@@ -23,7 +23,7 @@ build = cmake --preset $(1) --log-level=WARNING && \
 .NOTPARALLEL:
 .PHONY: all help deps dev-deps stock demo install package test check check-install lint format \
 	fuzz refresh check-upstream soak crashtest bench bench-wal \
-	bench-load bench-deep-l0 bench-remote clean
+	bench-field bench-load bench-deep-l0 bench-remote clean
 
 all: deps ## Build the library and its tools in build/release
 	$(call build,release,all)
@@ -115,6 +115,9 @@ bench: all stock $(if $(BENCH_JAR),jar) ## Compare with stock [PROFILE=short|ful
 	@bin=$$(tools/dev/venvs.py tools/bench/requirements.txt) && exec "$$bin/python" $(BENCH) \
 		--profile $(or $(PROFILE),short) --workloads '$(WORKLOADS)' --engines '$(ENGINES)' \
 		$(if $(filter-out 0,$(FRESH)),--fresh) $(if $(OUT),--out '$(OUT)')
+
+bench-field: all stock ## Compare ordinary programs [PROGRAMS NVM_DIR DISK_DIR SCALE ROUNDS]
+	@tools/bench/field.py $(BENCH_FLAGS) --programs '$(PROGRAMS)'
 
 bench-load: all stock ## Compare writes [NVM_DIR DISK_DIR SCALE ROUNDS]
 	@$(call bench_one,load) --engines stock,shale

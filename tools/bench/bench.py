@@ -62,6 +62,13 @@ def interrupt(_signal: int, _frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
+def handle_stop_signals() -> None:
+    for number in STOP_SIGNALS:
+        # One that nohup has told us to ignore stays ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, interrupt)
+
+
 def list_steps(steps: list[Step], scale: float) -> None:
     seconds = [runner.estimate(step, scale) for step in steps]
     for step, length in zip(steps, seconds, strict=True):
@@ -98,10 +105,7 @@ def benchmark(args: argparse.Namespace, steps: list[Step], out: Path) -> None:
 def main() -> None:
     args = parse_arguments()
     os.environ.setdefault("GLIBC_TUNABLES", HUGE_HEAP)
-    for number in STOP_SIGNALS:
-        # One that nohup has told us to ignore stays ignored.
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, interrupt)
+    handle_stop_signals()
     try:
         steps = plan(args.profile, args.workloads, args.engines, args.rounds or 0)
         if args.list:

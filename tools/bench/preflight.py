@@ -12,7 +12,14 @@ from plan import Step
 
 HERE = Path(__file__).parent
 # Files that change no figure.
-PRESENTATION = {"bench.py", "bench_test.py", "plan.py", "preflight.py", "runner.py"}
+PRESENTATION = {
+    "bench.py",
+    "bench_test.py",
+    "field.py",
+    "plan.py",
+    "preflight.py",
+    "runner.py",
+}
 
 
 def check_directories(setup: Setup, steps: list[Step]) -> None:

@@ -58,10 +58,16 @@ def show_progress(engine: Engine, ops: list[int], total: int, started: float) ->
         print(line, file=sys.stderr, flush=True)
 
 
+def environment(engine: Engine, site: Site) -> dict[str, str]:
+    return os.environ | {
+        "LD_LIBRARY_PATH": str(engine.library),
+        "SHALE_OPTIONS": site.settings(engine),
+    }
+
+
 def run(engine: Engine, site: Site, command: list[str], total_ops: int = 0) -> Run:
     """With `total_ops`, shows progress from the site's report and samples memory."""
-    env = os.environ | {"LD_LIBRARY_PATH": str(engine.library)}
-    env["SHALE_OPTIONS"] = site.settings(engine)
+    env = environment(engine, site)
     site.report.unlink(missing_ok=True)
     result = Run(started=time.time())
     with tempfile.TemporaryFile("w+", errors="replace") as out:

@@ -31,6 +31,7 @@ BATCHED = [
     "test/fixes",
     "test/limits",
     "test/tiers",
+    "tools/field",
     "tools/shale",
 ]
 
