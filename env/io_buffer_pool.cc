@@ -2,7 +2,10 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <utility>
+
+#include "shale/nvm_l0/address_space.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -83,17 +86,22 @@ FSAllocationPtr IoBufferPool::Take(size_t bytes) {
 }
 
 void* IoBufferPool::Grow(size_t length) {
-  if (length >= kHugePage) {
-    return MapAligned(length);
-  }
-  char* const page = MapAligned(kHugePage);
-  if (page == nullptr) {
+  // Each buffer is a mapping of its own once its neighbours are trimmed.
+  const size_t buffers = std::max<size_t>(kHugePage / length, 1);
+  const size_t used = buffers * length;
+  if (!ClaimAddressSpace({buffers, used})) {
     return nullptr;
+  }
+  char* const page = MapAligned(std::max(length, kHugePage));
+  if (page == nullptr) {
+    ReturnAddressSpace({buffers, used});
+  }
+  if (page == nullptr || length >= kHugePage) {
+    return page;
   }
   // Only a whole page is faulted in as a huge one. It stays contiguous when
   // parts of it are unmapped, so each buffer can be trimmed by itself.
   *page = 0;
-  const size_t used = Rounddown(kHugePage, length);
   munmap(page + used, kHugePage - used);
   const std::lock_guard lock(mutex_);
   for (size_t offset = length; offset < used; offset += length) {
@@ -108,6 +116,7 @@ void IoBufferPool::Trim() {
   lock.unlock();
   for (const auto& [length, buffer] : unused) {
     munmap(buffer, length);
+    ReturnAddressSpace({1, length});
   }
 }
 

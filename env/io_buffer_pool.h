@@ -39,7 +39,7 @@ class IoBufferPool : public std::enable_shared_from_this<IoBufferPool> {
   IoBufferPool& operator=(const IoBufferPool&) = delete;
   ~IoBufferPool() { Trim(); }
 
-  // Null if it cannot be mapped.
+  // Null if it cannot be mapped, or would pass the process's limit.
   FSAllocationPtr Take(size_t bytes);
 
   // Unmaps the buffers that are not in use.

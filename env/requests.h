@@ -66,7 +66,8 @@ class RemoteRequest : public ThreadRequest<RemoteRequest> {
   const std::string name;
 };
 
-// The next file opened for random access is to be mapped.
+// The next file opened for random access is to be mapped. If it cannot be, the
+// request stays unanswered, and the file holds no descriptor of its own.
 class MappingRequest : public ThreadRequest<MappingRequest> {
  public:
   bool answered = false;

@@ -13,6 +13,7 @@
 #include "shale/env/row_sync.h"
 #include "shale/env/tier_link.h"
 #include "shale/env/tiers.h"
+#include "shale/env/unmapped_file.h"
 #include "shale/nvm_l0/wal_end.h"
 #include "util/string_util.h"
 
@@ -215,6 +216,9 @@ Result Open(const std::string& path, const FileOptions& options,
       return s;
     }
     // A file that cannot be mapped may still be read; if not, POSIX says why.
+    if (NewUnmappedFile(path, file).ok()) {
+      return IOStatus::OK();
+    }
   }
   if (MustReadBuffered(path, options)) {
     return FileSystem::Default()->NewRandomAccessFile(path, Buffered(options),

@@ -48,8 +48,16 @@ IOStatus Container::Open(const std::string& dir, uint64_t generation,
   // A crash may part a WAL that had no link from its end.
   std::set<std::string> ends;
   for (const std::string& name : names) {
-    if (EndsWith(name, ".log")) {
-      ends.insert(WalEndPath(name));
+    if (!EndsWith(name, ".log")) {
+      continue;
+    }
+    ends.insert(WalEndPath(name));
+    // Without paranoid_checks, recovery would pass over it and then delete it.
+    uint64_t length = 0;
+    s = WalLength(container->PathOf(name), &length);
+    if (s.IsNotSupported()) {
+      container->Close();
+      return s;
     }
   }
   for (const std::string& name : names) {
@@ -57,6 +65,7 @@ IOStatus Container::Open(const std::string& dir, uint64_t generation,
       Unlink(container->PathOf(name)).PermitUncheckedError();
     }
   }
+  OfferSpareMappings(container);
   *out = std::move(container);
   return IOStatus::OK();
 }

@@ -4,7 +4,8 @@
 // its writer and readers hold it too. When the last of them lets go of a
 // removed slot, a mapped file moves to a free list with its pages in place, and
 // anything else is deleted. Bytes are charged until a file is deleted, so the
-// budget covers live, pinned and free cells alike.
+// budget covers live, pinned and free cells alike. Free files also go when any
+// DB of the process is short of mappings.
 //
 // All methods are thread-safe. mutex_ guards the tables and charges, and is
 // never held while a slot is released or the file system is called.
@@ -20,13 +21,15 @@
 #include <string>
 #include <vector>
 
+#include "shale/nvm_l0/address_space.h"
 #include "shale/nvm_l0/mapping.h"
 #include "shale/nvm_l0/open_watch.h"
 #include "shale/nvm_l0/wal_end.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-class Container : public std::enable_shared_from_this<Container> {
+class Container : public SpareMappings,
+                  public std::enable_shared_from_this<Container> {
  public:
   struct Limits {
     uint64_t cell_bytes = 0;    // For this DB's cells.
@@ -48,7 +51,7 @@ class Container : public std::enable_shared_from_this<Container> {
     bool wal = false;
     uint64_t size = 0;     // The file's length.
     uint64_t charged = 0;  // Changed through Charge alone.
-    // Only a file written since Open has one, and can be recycled.
+    // Only a file that was written through it has one, and can be recycled.
     std::unique_ptr<WritableMapping> mapping;
     std::unique_ptr<WalEndWriter> end;  // While it is a mapped WAL.
     bool removed = false;
@@ -75,7 +78,8 @@ class Container : public std::enable_shared_from_this<Container> {
   IOStatus NewWal(uint64_t expected_size, std::shared_ptr<Slot>* slot,
                   Descriptor* fd);
 
-  // Whether new WALs are to be mapped. At first they are not.
+  // Whether new WALs are to be mapped, where they can be. At first they are
+  // not.
   void MapWals(bool map) { maps_wals_ = map; }
 
   // Keeps a free WAL from being trimmed as idle.
@@ -96,6 +100,9 @@ class Container : public std::enable_shared_from_this<Container> {
   // Deletes the files that have been free for `idle` or longer, but for one WAL
   // if any was written since the last call.
   void Trim(std::chrono::steady_clock::duration idle);
+
+  // Deletes a free file.
+  bool GiveUpOne() override;
 
   // Deletes the free files, seals the WALs, and gives the device's quota back.
   void Close();

@@ -13,6 +13,8 @@
 #include <mutex>
 #include <set>
 
+#include "shale/nvm_l0/address_space.h"
+
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
@@ -32,6 +34,27 @@ MappedInodes& Mapped() {
 uint64_t SystemPageSize() {
   static const auto size = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
   return size;
+}
+
+uint64_t WholePages(uint64_t bytes) {
+  return (bytes + SystemPageSize() - 1) / SystemPageSize() * SystemPageSize();
+}
+
+// Claims a mapping of `bytes`, and has `map` make it. Both return 0 or an
+// errno.
+template <class MapFunction>
+int MapWithinLimit(uint64_t bytes, const MapFunction& map) {
+  if (!ClaimAddressSpace({1, bytes})) {
+    return ENOMEM;
+  }
+  int error = map();
+  while (error == ENOMEM && DropSpareMapping()) {
+    error = map();
+  }
+  if (error != 0) {
+    ReturnAddressSpace({1, bytes});
+  }
+  return error;
 }
 
 // libpmem2 gives out its cache-line routines only for a map that needs them,
@@ -74,9 +97,13 @@ IOStatus MapForReading(const std::string& path, Mapping* mapping) {
   if (size == 0) {
     return IOStatus::OK();
   }
-  void* const data = mmap(nullptr, size, PROT_READ, MAP_SHARED, fd.get(), 0);
-  if (data == MAP_FAILED) {
-    return ErrnoStatus("mapping", path);
+  void* data = nullptr;
+  const int error = MapWithinLimit(WholePages(size), [&] {
+    data = mmap(nullptr, size, PROT_READ, MAP_SHARED, fd.get(), 0);
+    return data == MAP_FAILED ? errno : 0;
+  });
+  if (error != 0) {
+    return ErrnoStatus("mapping", path, error);
   }
   std::unique_lock lock(Mapped().mutex);
   const auto entry = Mapped().inodes.emplace(file.st_dev, file.st_ino);
@@ -84,6 +111,7 @@ IOStatus MapForReading(const std::string& path, Mapping* mapping) {
   mapping->bytes = Slice(static_cast<const char*>(data), size);
   mapping->owner = std::shared_ptr<void>(data, [size, entry](void* address) {
     munmap(address, size);
+    ReturnAddressSpace({1, WholePages(size)});
     const std::lock_guard guard(Mapped().mutex);
     Mapped().inodes.erase(entry);
   });
@@ -109,19 +137,35 @@ const char* ToString(Persistence persistence) {
   return "";
 }
 
+WritableMapping::WritableMapping(std::string path, uint64_t capacity)
+    : path_(std::move(path)), capacity_(WholePages(capacity + 1)) {}
+
+std::unique_ptr<WritableMapping> WritableMapping::TryMap(
+    const Descriptor& fd, const std::string& path, uint64_t capacity) {
+  std::unique_ptr<WritableMapping> mapping(new WritableMapping(path, capacity));
+  mapping->claimed_ = MapWithinLimit(mapping->capacity_,
+                                     [&] { return mapping->Attach(fd); }) == 0;
+  return mapping->claimed_ ? std::move(mapping) : nullptr;
+}
+
 IOStatus WritableMapping::Map(const Descriptor& fd, const std::string& path,
                               uint64_t capacity,
                               std::unique_ptr<WritableMapping>* result) {
-  std::unique_ptr<WritableMapping> mapping(new WritableMapping);
-  mapping->path_ = path;
-  mapping->capacity_ = (capacity / SystemPageSize() + 1) * SystemPageSize();
+  result->reset(new WritableMapping(path, capacity));
+  const int error = (*result)->Attach(fd);
+  return error == 0 || error == ENOMEM ? IOStatus::OK()
+                                       : ErrnoStatus("mapping", path, error);
+}
 
+int WritableMapping::Attach(const Descriptor& fd) {
+  if (IsInMemory(fd)) {
+    persistence_ = Persistence::kVolatile;
+  }
   // Not pmem2_map_new: it walks /sys with fchdir, so that other threads lose
   // the working directory, and retries a MAP_FIXED whose range they may have
   // taken.
   const auto map = [&](int flags) {
-    return mmap(nullptr, mapping->capacity_, PROT_READ | PROT_WRITE, flags,
-                fd.get(), 0);
+    return mmap(nullptr, capacity_, PROT_READ | PROT_WRITE, flags, fd.get(), 0);
   };
   void* data = map(MAP_SHARED_VALIDATE | MAP_SYNC);
   const bool dax = data != MAP_FAILED;
@@ -129,28 +173,28 @@ IOStatus WritableMapping::Map(const Descriptor& fd, const std::string& path,
     data = map(MAP_SHARED);
   }
   if (data == MAP_FAILED) {
-    return ErrnoStatus("mapping", path);
+    return errno;
   }
-  mapping->data_ = static_cast<char*>(data);
+  data_ = static_cast<char*>(data);
 
   // libpmem2's routines for pages abort if msync fails, so they go unused.
   pmem2_map* const routines = CacheLineMap();
   if (dax && routines != nullptr) {
-    mapping->persistence_ = Persistence::kDax;
-  } else if (IsInMemory(fd)) {
-    mapping->persistence_ = Persistence::kVolatile;
+    persistence_ = Persistence::kDax;
   }
-  if (mapping->persistence_ != Persistence::kFile && routines != nullptr) {
-    mapping->copy_ = pmem2_get_memcpy_fn(routines);
-    mapping->drain_ = pmem2_get_drain_fn(routines);
+  if (persistence_ != Persistence::kFile && routines != nullptr) {
+    copy_ = pmem2_get_memcpy_fn(routines);
+    drain_ = pmem2_get_drain_fn(routines);
   }
-  *result = std::move(mapping);
-  return IOStatus::OK();
+  return 0;
 }
 
 WritableMapping::~WritableMapping() {
   if (data_ != nullptr) {
     munmap(data_, capacity_);
+  }
+  if (claimed_) {
+    ReturnAddressSpace({1, capacity_});
   }
 }
 

@@ -18,7 +18,8 @@ struct Mapping {
   std::shared_ptr<const void> owner;
 };
 
-// Maps a whole file and keeps no descriptor.
+// Maps a whole file and keeps no descriptor. Fails past the process's limit:
+// see address_space.h.
 IOStatus MapForReading(const std::string& path, Mapping* mapping);
 
 // Whether this process has `path` mapped by MapForReading. Shrinking such a
@@ -38,7 +39,14 @@ const char* ToString(Persistence persistence);
 // within reserved blocks.
 class WritableMapping {
  public:
-  // Leaves the file as long as it was.
+  // Leaves the file as long as it was. Null past the process's limit, or if the
+  // kernel refuses.
+  static std::unique_ptr<WritableMapping> TryMap(const Descriptor& fd,
+                                                 const std::string& path,
+                                                 uint64_t capacity);
+
+  // Only to learn the persistence, so it heeds no limit. If the kernel is out
+  // of mappings, nothing is mapped, and DAX passes for a plain file system.
   static IOStatus Map(const Descriptor& fd, const std::string& path,
                       uint64_t capacity,
                       std::unique_ptr<WritableMapping>* result);
@@ -80,13 +88,17 @@ class WritableMapping {
   using Copy = void* (*)(void*, const void*, size_t, unsigned);
   using Drain = void (*)();
 
-  WritableMapping() = default;
+  WritableMapping(std::string path, uint64_t capacity);
+
+  // Returns 0 or an errno.
+  int Attach(const Descriptor& fd);
 
   IOStatus Sync(uint64_t begin, uint64_t end) const;
 
-  std::string path_;
+  const std::string path_;
+  const uint64_t capacity_;
   char* data_ = nullptr;
-  uint64_t capacity_ = 0;
+  bool claimed_ = false;
   Persistence persistence_ = Persistence::kFile;
   Copy copy_ = nullptr;
   Drain drain_ = nullptr;

@@ -17,9 +17,9 @@ class CellFile : public NvmFile {
   IOStatus Reserve(uint64_t end) { return NvmFile::Reserve(end, 2 * end); }
 
   IOStatus Append(const Slice& data) override {
-    IOStatus s = Reserve(size_ + data.size());
+    IOStatus s = mapped_ ? Reserve(size_ + data.size()) : IOStatus::OK();
     if (s.ok() && !data.empty()) {
-      s = slot_->mapping->Store(size_, data);
+      s = mapped_ ? slot_->mapping->Store(size_, data) : Write(data);
     }
     if (s.ok()) {
       size_ += data.size();
@@ -30,11 +30,23 @@ class CellFile : public NvmFile {
   IOStatus Sync() override {
     IOStatus s = Truncate(size_);
     if (s.ok()) {
-      s = slot_->mapping->Persist(size_);
+      s = mapped_ ? slot_->mapping->Persist(size_) : SyncFile(fd_, path_);
       slot_->failed_to_sync |= !s.ok();
     }
     return s;
   }
+
+ private:
+  IOStatus Unmap() override {
+    if (slot_->mapping != nullptr) {
+      // The kernel's sync does not wait for non-temporal stores.
+      std::exchange(slot_->mapping, nullptr)->Fence();
+    }
+    mapped_ = false;
+    return IOStatus::OK();
+  }
+
+  bool mapped_ = true;
 };
 
 }  // namespace
@@ -90,10 +102,26 @@ IOStatus NvmFile::Reserve(uint64_t end, uint64_t capacity) {
   const bool remap =
       slot_->mapping == nullptr || end > slot_->mapping->capacity();
   if (remap) {
-    s = WritableMapping::Map(fd_, path_, capacity, &slot_->mapping);
+    auto larger =
+        WritableMapping::TryMap(fd_, path_, RoomToGrow(end, capacity));
+    if (larger == nullptr) {
+      return Unmap();
+    }
+    slot_->mapping = std::move(larger);
   }
+  s = slot_->mapping->Populate(remap ? 0 : reserved, end);
   if (s.ok()) {
-    s = slot_->mapping->Populate(remap ? 0 : reserved, end);
+    slot_->size = end;
+  }
+  return s;
+}
+
+IOStatus NvmFile::Write(const Slice& data) {
+  const uint64_t end = size_ + data.size();
+  IOStatus s = end > slot_->charged ? container_->Charge(slot_.get(), end)
+                                    : IOStatus::OK();
+  if (s.ok()) {
+    s = WriteAt(fd_, path_, size_, data);
   }
   if (s.ok()) {
     slot_->size = end;

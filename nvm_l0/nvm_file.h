@@ -11,8 +11,8 @@ namespace ROCKSDB_NAMESPACE::shale {
 
 class NvmFile {
  public:
-  // A cell, written through its mapping. Its directory entry is durable only
-  // after a sync of the container's directory.
+  // A cell, written through its mapping if it can have one. Its directory entry
+  // is durable only after a sync of the container's directory.
   static IOStatus NewCell(const std::shared_ptr<Container>& container,
                           uint64_t expected_size,
                           std::unique_ptr<NvmFile>* file);
@@ -55,8 +55,14 @@ class NvmFile {
 
   // Makes the file at least `end` long, with blocks and mapped pages. A store
   // into a hole on a full device would be a SIGBUS. If it must be mapped anew,
-  // that is with room for `capacity` bytes.
+  // that is with room for up to `capacity` bytes; failing that, it calls Unmap.
   IOStatus Reserve(uint64_t end, uint64_t capacity);
+
+  // Goes over to Write for good, and keeps what was stored.
+  virtual IOStatus Unmap() = 0;
+
+  // Puts `data` after the bytes appended, by a system call.
+  IOStatus Write(const Slice& data);
 
   const std::shared_ptr<Container> container_;
   const std::shared_ptr<Container::Slot> slot_;

@@ -129,6 +129,18 @@ bool Container::PrepareWalForReuse(Slot* slot) {
          slot->end->Reset().ok() && SyncDirectory(dir_).ok();
 }
 
+bool Container::GiveUpOne() {
+  std::unique_lock lock(mutex_);
+  FreeList& list = free_cells_.empty() ? free_wals_ : free_cells_;
+  if (list.empty()) {
+    return false;
+  }
+  std::unique_ptr<Slot> smallest = Take(&list, list.begin());
+  lock.unlock();
+  Delete(std::move(smallest));
+  return true;
+}
+
 void Container::Trim(std::chrono::steady_clock::duration idle) {
   std::vector<std::unique_ptr<Slot>> unwanted;
   std::unique_lock lock(mutex_);

@@ -95,12 +95,14 @@ IOStatus WalEndWriter::Create(const std::string& wal_path,
   if (s.ok()) {
     s = WriteAt(fd, path, 0, BytesOf(page));
   }
-  if (s.ok()) {
-    s = WritableMapping::Map(fd, path, kPageSize - 1, &created->page_);
+  if (!s.ok()) {
+    return s;
   }
-  if (s.ok()) {
-    s = SyncFile(fd, path);
+  created->page_ = WritableMapping::TryMap(fd, path, kPageSize - 1);
+  if (created->page_ == nullptr) {
+    return Unlink(path);
   }
+  s = SyncFile(fd, path);
   if (s.ok()) {
     s = created->page_->Populate(0, kPageSize);
   }

@@ -25,6 +25,7 @@ std::string WalEndPath(const std::string& wal_path);
 class WalEndWriter {
  public:
   // The page is durable, and its name is once its directory has been synced.
+  // If it cannot be mapped, there is neither a page nor a writer.
   static IOStatus Create(const std::string& wal_path,
                          std::unique_ptr<WalEndWriter>* writer);
 

@@ -1,5 +1,5 @@
 // A WAL in a container. It is written through its mapping where a fence is all
-// that a store needs, and by system calls elsewhere.
+// that a store needs and a mapping can be had, and by system calls elsewhere.
 
 #include <unistd.h>
 
@@ -52,14 +52,17 @@ class WalFile : public NvmFile {
     if (!failure_.ok() || data.empty()) {
       return failure_;
     }
+    IOStatus s;
+    const uint64_t end = size_ + data.size();
     if (mapped_ && size_ == 0 && !StartsWithRecord(data)) {
       container_->MapWals(false);
-      IOStatus s = Unmap();
-      if (!s.ok()) {
-        return s;
-      }
+      s = Unmap();
+    } else if (mapped_ && RoundUpToPage(end) > slot_->size) {
+      s = Grow(end);
     }
-    IOStatus s = mapped_ ? Store(data) : Write(data);
+    if (s.ok()) {
+      s = mapped_ ? Store(data) : Write(data);
+    }
     if (s.ok()) {
       size_ += data.size();
     }
@@ -84,23 +87,10 @@ class WalFile : public NvmFile {
   }
 
  private:
-  IOStatus Write(const Slice& data) {
-    const uint64_t end = size_ + data.size();
-    IOStatus s = end > slot_->charged ? container_->Charge(slot_.get(), end)
-                                      : IOStatus::OK();
-    if (s.ok()) {
-      s = WriteAt(fd_, path_, size_, data);
-    }
-    if (s.ok()) {
-      slot_->size = end;
-    }
-    return s;
-  }
-
   // Stores whole cache lines only: part of one would have to be read first.
   IOStatus Store(const Slice& data) {
     const uint64_t end = size_ + data.size();
-    IOStatus s = RoundUpToPage(end) > slot_->size ? Grow(end) : IOStatus::OK();
+    IOStatus s;
     Slice rest = data;
     for (uint64_t at = size_; s.ok() && at < end;) {
       const size_t used = at % kCacheLine;
@@ -142,10 +132,10 @@ class WalFile : public NvmFile {
     const uint64_t step = std::clamp(end, kMinGrowth, kMaxGrowth);
     const uint64_t capacity = 2 * std::max(end + step, expected_size_);
     IOStatus s = Reserve(RoundUpToPage(end + step), capacity);
-    if (s.IsNoSpace()) {
+    if (s.IsNoSpace() && mapped_) {
       s = Reserve(RoundUpToPage(end), capacity);
     }
-    if (s.ok()) {
+    if (s.ok() && mapped_) {
       // A sync that has failed may succeed next time without doing anything.
       s = failure_ = slot_->mapping->SyncLength(slot_->size);
       slot_->failed_to_sync = !s.ok();
@@ -153,7 +143,7 @@ class WalFile : public NvmFile {
     return s;
   }
 
-  IOStatus Unmap() {
+  IOStatus Unmap() override {
     IOStatus s = container_->Seal(slot_.get());
     mapped_ = slot_->end != nullptr;
     return s;
