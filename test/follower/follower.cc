@@ -54,9 +54,6 @@ Status Follow(const std::string& path, const std::string& secondary_path) {
       ++read_only_opens;
     }
   }
-  // A catch-up misses a WAL that is flushed after it has read the MANIFEST.
-  s = s.ok() ? secondary->TryCatchUpWithPrimary() : s;
-  s = s.ok() ? Scan(secondary.get(), &seen) : s;
   for (const auto& [key, value] : seen) {
     if (s.ok() && value.compare(key.size(), last.size(), last) != 0) {
       s = Status::Aborted("not the last value for", key);
