@@ -1,0 +1,2 @@
+shale_db_test(field_test)
+target_link_libraries(field_test PRIVATE shale_field)

@@ -34,10 +34,12 @@ class Trial::TableCounter : public EventListener {
   void OnTableFileCreated(const TableFileCreationInfo& info) override {
     const bool compacted = info.reason == TableFileCreationReason::kCompaction;
     (compacted ? compaction_bytes : flush_bytes) += info.file_size;
+    ++created;
   }
 
   uint64_t bytes() const { return flush_bytes + compaction_bytes; }
 
+  std::atomic<uint64_t> created{0};
   std::atomic<uint64_t> flush_bytes{0};
   std::atomic<uint64_t> compaction_bytes{0};
 };
@@ -137,8 +139,7 @@ uint64_t Trial::Scaled(uint64_t count) const {
 }
 
 Options Trial::NewOptions(uint64_t memtable) const {
-  Options options;
-  options.env = setup_.env;
+  Options options = setup_.options;
   options.create_if_missing = true;
   options.create_missing_column_families = true;
   options.listeners.push_back(tables_);
@@ -173,14 +174,14 @@ void Trial::Peak(const std::string& name, double value) {
 }
 
 void Trial::SampleNewTables() {
-  if (tables_->bytes() != sampled_bytes_) {
+  if (tables_->created > sampled_tables_ + peak_files_ / 32) {
     Sample();
   }
 }
 
 void Trial::Sample() {
   const double before = CpuSeconds(CLOCK_THREAD_CPUTIME_ID);
-  sampled_bytes_ = tables_->bytes();
+  sampled_tables_ = tables_->created;
   peak_files_ = std::max(peak_files_, TableFiles(setup_.dir));
   peak_mappings_ = std::max(peak_mappings_, Mappings());
   peak_nvm_bytes_ = std::max(peak_nvm_bytes_, AllocatedBytes(setup_.nvm_dir));

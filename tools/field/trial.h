@@ -34,7 +34,8 @@ struct Setup {
   // Background work ends before the next operation starts, so that counts do
   // not depend on the machine's load.
   bool lockstep = false;
-  Env* env = Env::Default();
+  // What the programs' options start from.
+  Options options = {};
 };
 
 // By name. docs/benchmarks.md defines them.
@@ -69,7 +70,7 @@ class Trial {
   uint64_t Scaled(uint64_t count) const;
   uint64_t Random(uint64_t below) { return random_() % below; }
 
-  // RocksDB's defaults, with memtables, SSTs and levels in their usual
+  // The setup's, with memtables, SSTs and levels in their usual
   // proportions. `memtable` is at scale 1.
   Options NewOptions(uint64_t memtable = 64 * kMiB) const;
   Store& Open(const Options& options, const Layout& layout);
@@ -88,7 +89,7 @@ class Trial {
   double& Figure(const std::string& name) { return figures_[name]; }
   void Peak(const std::string& name, double value);
 
-  // Samples the peaks, if a table has been written since it last did.
+  // Samples the peaks, if new tables may have raised that of the files by 3%.
   void SampleNewTables();
 
  private:
@@ -108,7 +109,7 @@ class Trial {
 
   // Written by one thread at a time: the sampler while it runs, which it does
   // not in lockstep.
-  uint64_t sampled_bytes_ = 0;
+  uint64_t sampled_tables_ = 0;
   uint64_t peak_files_ = 0;
   uint64_t peak_mappings_ = 0;
   uint64_t peak_nvm_bytes_ = 0;
