@@ -3,12 +3,15 @@
 // Background work runs in lockstep, so the machine's load changes no count.
 // The DBs are in memory, because thousands of flushes would wait for a disk.
 
+#include <filesystem>
 #include <thread>
 
 #include "rocksdb/compaction_filter.h"
 #include "shale/env.h"
 #include "shale/test/harness.h"
+#include "shale/tools/field/footprint.h"
 #include "shale/tools/field/programs.h"
+#include "shale/tools/field/store.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -149,6 +152,41 @@ INSTANTIATE_TEST_SUITE_P(, FieldPlacesTest,
                            return place.param == Place::kNvm ? "nvm" : "disk";
                          });
 
+TEST(FieldJudgeTest, NoticesWrongAnswers) {
+  const TempDir dir = TempDir::InMemory();
+  Trial trial({dir.path(), ""});
+  field::Store& store = trial.Open(trial.NewOptions(), {});
+  store.Load(30);
+  std::string stale;
+  ASSERT_OK(store.db().Get({}, field::KeyOf(5), &stale));
+  store.Put(5);
+  store.Delete(25);
+  trial.Verify();
+
+  ASSERT_OK(store.db().Put({}, field::KeyOf(5), stale));
+  ASSERT_OK(store.db().Delete({}, field::KeyOf(15)));
+  ASSERT_OK(store.db().Put({}, field::KeyOf(25), stale));
+  for (const uint64_t id : {5, 15, 25}) {
+    store.Scan(id - 2, 2);
+    EXPECT_THROW(store.Scan(id - 2, 4), std::runtime_error) << id;
+    EXPECT_THROW(store.Get(id), std::runtime_error) << id;
+    EXPECT_THROW(store.MultiGet(id, 2), std::runtime_error) << id;
+  }
+  EXPECT_THROW(trial.Verify(), std::runtime_error);
+}
+
+TEST(FieldJudgeTest, CountsEachFileOnceAndNoInfoLog) {
+  const TempDir dir = TempDir::InMemory();
+  std::filesystem::create_directory(dir / "db");
+  for (const char* name : {"db/1.sst", "db/2.log", "db/LOG", "db/LOG.old.1"}) {
+    WriteFile(dir / name, Value(0, 64 * kKiB));
+  }
+  std::filesystem::create_hard_link(dir / "db/1.sst", dir / "3.sst");
+  std::filesystem::create_symlink("db/1.sst", dir / "4.sst");
+  EXPECT_EQ(field::AllocatedBytes(dir.path()), 128 * kKiB);
+  EXPECT_EQ(field::TableFiles(dir.path()), 3U);
+}
+
 TEST_F(FieldTest, ManyDbsKeepFewFilesAndMappings) {
   Compare(field::ManyDbs, 1.0 / 6);
   ExpectFewFiles(20);
@@ -202,11 +240,42 @@ TEST_F(FieldTest, QueueWithACollectorSkipsFewTombstones) {
   ExpectLittleRewriting();
 }
 
+TEST_F(FieldTest, QueueReadBackwardsSkipsFewTombstones) {
+  Compare(field::ReverseQueue, 1.0 / 16);
+  ExpectCheapReads();
+}
+
+TEST_F(FieldTest, TailingIteratorSkipsFewTombstones) {
+  Compare(field::TailingQueue, 1.0 / 16);
+  ExpectCheapReads();
+}
+
+TEST_F(FieldTest, RefreshedIteratorSkipsFewTombstones) {
+  Compare(field::RefreshedQueue, 1.0 / 16);
+  ExpectCheapReads();
+}
+
+TEST_F(FieldTest, QueueOfRangeDeletionsKeepsFewFiles) {
+  Compare(field::RangeQueue, 1.0 / 16);
+  ExpectFewFiles();
+  ExpectCheapReads();
+}
+
 TEST_P(FieldPlacesTest, CountersFoldFewOperands) {
   Compare(field::Counters, 1.0 / 16);
   EXPECT_GT(Off("merge_operands"), 0);
   ExpectCheapReads();
   ExpectFewFiles();
+}
+
+TEST_F(FieldTest, MultiGetFoldsFewOperands) {
+  Compare(field::BatchedCounters, 1.0 / 24);
+  ExpectCheapReads();
+}
+
+TEST_F(FieldTest, ScansFoldFewOperands) {
+  Compare(field::ScannedCounters, 1.0 / 24);
+  ExpectCheapReads();
 }
 
 TEST_P(FieldPlacesTest, IngestedFilesDrainAcrossReopens) {
@@ -252,6 +321,32 @@ TEST_F(FieldTest, ExpiredEntriesMeetTheFilter) {
   Compare(field::Expiry, 1.0 / 6);
   ExpectCheapReads();
   ExpectLittleRewriting();
+  ExpectSpaceBackWhenIdle();
+}
+
+TEST_F(FieldTest, GarbageUnderASnapshotIsNotRewrittenInVain) {
+  Compare(field::HeldSnapshot, 1.0 / 16);
+  ExpectCheapReads();
+  ExpectLittleRewriting();
+}
+
+TEST_F(FieldTest, RewriteGivesSpaceBack) {
+  Compare(field::Rewrite, 1.0 / 4);
+  ExpectSpaceBackWhenIdle();
+}
+
+TEST_F(FieldTest, SmallTombstonesGiveSpaceBack) {
+  Compare(field::Purge, 1.0 / 6);
+  ExpectSpaceBackWhenIdle();
+}
+
+TEST_F(FieldTest, GarbageFromBeforeARestartGivesSpaceBack) {
+  Compare(field::Restarts, 1.0 / 6);
+  ExpectSpaceBackWhenIdle();
+}
+
+TEST_F(FieldTest, DeadBlobsGiveSpaceBack) {
+  Compare(field::Blobs, 1.0 / 8);
   ExpectSpaceBackWhenIdle();
 }
 

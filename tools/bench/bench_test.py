@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 import capped
+import field
 import load
 import reads
 import runner
@@ -19,9 +20,9 @@ from db_log import Compaction, Log
 from errors import BenchError, Unavailable
 from job import Job, Setup
 from plan import plan, steps_of
-from report import targets
+from report import field_tables, targets
 from results import Measurement, Results, Round
-from shape import LOAD, SMALL
+from shape import LOAD, MIB, SMALL
 from workloads import WORKLOADS
 
 LOG = """\
@@ -205,6 +206,32 @@ class RunTest(unittest.TestCase):
             capped.controller(mounts, "0::/", "8:0"),
             (self.root, {"io.max": "8:0 wbps=354000000 rbps=445000000"}),
         )
+
+
+class FieldTest(unittest.TestCase):
+    def test_programs_are_chosen_by_pattern(self) -> None:
+        known = ["queue", "queue-range", "counters"]
+        self.assertEqual(field.choose(known, []), known)
+        self.assertEqual(field.choose(known, ["queue*", "queue"]), known[:2])
+        with self.assertRaisesRegex(BenchError, "no program is named stack"):
+            field.choose(known, ["queue", "stack"])
+
+    def test_times_are_judged_by_the_median_ratio(self) -> None:
+        for middle, text in [(3, "1.50"), (4, "**2.00, missed**")]:
+            shale: list[float] = [middle, 9, 2]
+            results = results_of("q", "cpu_seconds", stock=[2, 2, 2], shale=shale)
+            self.assertEqual(field_tables.time_ratio(results, "q", "cpu_seconds"), text)
+
+    def test_space_has_an_allowance(self) -> None:
+        for shale, missed in [(46, False), (47, True)]:
+            results = results_of(
+                "q", "idle_space", stock=[20 * MIB], shale=[shale * MIB]
+            )
+            self.assertEqual("missed" in field_tables.space_bound(results, "q"), missed)
+
+    def test_a_failed_run_is_shown(self) -> None:
+        results = results_of("q", "files", stock=[3])
+        self.assertEqual(field_tables.pair(results, "q", "files"), "3 → failed")
 
 
 if __name__ == "__main__":

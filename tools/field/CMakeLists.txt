@@ -2,8 +2,8 @@
 
 find_package(gflags REQUIRED)
 
-add_library(shale_field STATIC footprint.cc garbage.cc gauges.cc programs.cc small_flushes.cc
-  store.cc trial.cc)
+add_library(shale_field STATIC counters.cc footprint.cc garbage.cc gauges.cc leftovers.cc
+  programs.cc queues.cc small_flushes.cc store.cc trial.cc)
 target_link_libraries(shale_field PUBLIC shale_code rocksdb-shared)
 
 shale_program(field_bench field_bench.cc)

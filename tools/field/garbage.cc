@@ -5,32 +5,14 @@
 #include "rocksdb/compaction_filter.h"
 #include "rocksdb/convenience.h"
 #include "rocksdb/filter_policy.h"
-#include "rocksdb/merge_operator.h"
 #include "rocksdb/slice_transform.h"
+#include "rocksdb/snapshot.h"
 #include "rocksdb/table.h"
-#include "rocksdb/utilities/table_properties_collectors.h"
 #include "shale/tools/field/programs.h"
 #include "shale/tools/field/store.h"
 
 namespace ROCKSDB_NAMESPACE::field {
 namespace {
-
-void RunQueue(Trial& trial, const Options& options) {
-  constexpr uint64_t kBatch = 400;
-  Store& store = trial.Open(options, {});
-  const uint64_t backlog = trial.Scaled(2000);
-  uint64_t head = 0;
-  uint64_t tail = 0;
-  while (head < trial.Scaled(400'000)) {
-    while (tail < head + backlog + kBatch) {
-      store.Put(tail++);
-    }
-    store.Scan(0, kBatch);
-    while (head + backlog < tail) {
-      store.Delete(head++);
-    }
-  }
-}
 
 // Writes and reads the keys from `begin` to `end`, which a deletion has left.
 void UseTheRest(Trial& trial, Store& store, uint64_t begin, uint64_t end) {
@@ -69,30 +51,6 @@ class ExpiryFilters : public CompactionFilterFactory {
 };
 
 }  // namespace
-
-void Queue(Trial& trial) { RunQueue(trial, trial.NewOptions(4 * kMiB)); }
-
-void QueueWithCollector(Trial& trial) {
-  Options options = trial.NewOptions(4 * kMiB);
-  options.table_properties_collector_factories.push_back(
-      NewCompactOnDeletionCollectorFactory(trial.Scaled(10'000),
-                                           trial.Scaled(5000)));
-  RunQueue(trial, options);
-}
-
-void Counters(Trial& trial) {
-  constexpr uint64_t kCounters = 500;
-  Options options = trial.NewOptions(512 * kKiB);
-  Check(MergeOperator::CreateFromString({}, "uint64add",
-                                        &options.merge_operator));
-  Store& store = trial.Open(options, {8, 8});
-  for (uint64_t i = trial.Scaled(1'200'000); i > 0; --i) {
-    store.Increment(trial.Random(kCounters));
-    if (i % 10 == 0) {
-      store.Get(trial.Random(kCounters));
-    }
-  }
-}
 
 void Ingestion(Trial& trial) {
   constexpr uint64_t kKeys = 20'000;
@@ -222,6 +180,20 @@ void Expiry(Trial& trial) {
       store.Get(trial.Random(keys));
     }
     if (i % 100 == 0) {
+      store.Scan(trial.Random(keys), 10);
+    }
+  }
+}
+
+// No compaction can drop what the snapshot sees, however much reads pay for it.
+void HeldSnapshot(Trial& trial) {
+  Store& store = trial.Open(trial.NewOptions(4 * kMiB), {200, 200});
+  const uint64_t keys = trial.Scaled(200'000);
+  store.Load(keys);
+  const ManagedSnapshot snapshot(&store.db());
+  for (uint64_t i = 0; i < 2 * keys; ++i) {
+    store.Delete(trial.Random(keys));
+    if (i % 20 == 0) {
       store.Scan(trial.Random(keys), 10);
     }
   }

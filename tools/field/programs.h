@@ -17,10 +17,20 @@ void ManyFamilies(Trial& trial);
 void SharedBuffer(Trial& trial);
 void Service(Trial& trial);
 
-// garbage.cc
+// queues.cc
 void Queue(Trial& trial);
 void QueueWithCollector(Trial& trial);
+void RangeQueue(Trial& trial);
+void ReverseQueue(Trial& trial);
+void TailingQueue(Trial& trial);
+void RefreshedQueue(Trial& trial);
+
+// counters.cc
 void Counters(Trial& trial);
+void BatchedCounters(Trial& trial);
+void ScannedCounters(Trial& trial);
+
+// garbage.cc
 void Ingestion(Trial& trial);
 void AbsentPrefixes(Trial& trial);
 void MassDelete(Trial& trial);
@@ -28,6 +38,14 @@ void RangeDelete(Trial& trial);
 void DropFiles(Trial& trial);
 void HotSet(Trial& trial);
 void Expiry(Trial& trial);
+void HeldSnapshot(Trial& trial);
+
+// leftovers.cc
+void Archive(Trial& trial);
+void Rewrite(Trial& trial);
+void Purge(Trial& trial);
+void Restarts(Trial& trial);
+void Blobs(Trial& trial);
 
 // gauges.cc
 void Quota(Trial& trial);

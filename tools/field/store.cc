@@ -235,6 +235,27 @@ void Store::Get(uint64_t id, size_t family) {
   EndOperation();
 }
 
+void Store::MultiGet(uint64_t begin, size_t count) {
+  std::vector<std::string> keys(count);
+  for (size_t i = 0; i < count; ++i) {
+    keys[i] = KeyOf(begin + i);
+  }
+  const std::vector<Slice> slices(keys.begin(), keys.end());
+  std::vector<PinnableSlice> values(count);
+  std::vector<Status> statuses(count);
+  trial_.Read([&] {
+    db_->MultiGet({}, handles_[0], count, slices.data(), values.data(),
+                  statuses.data());
+  });
+  for (size_t i = 0; i < count; ++i) {
+    if (!statuses[i].IsNotFound()) {
+      Check(statuses[i]);
+    }
+    Expect(0, begin + i, statuses[i].ok() ? &values[i] : nullptr);
+  }
+  EndOperation();
+}
+
 bool Store::ExpectRange(size_t family, const ReadOptions& options,
                         uint64_t begin, uint64_t end, uint64_t count) {
   const Model& model = models_[family];

@@ -58,6 +58,7 @@ class Store {
   void ExpireBefore(uint64_t version, size_t family = 0);
 
   void Get(uint64_t id, size_t family = 0);
+  void MultiGet(uint64_t begin, size_t count);
   // Up to `count` entries from `begin` on.
   void Scan(uint64_t begin, uint64_t count, size_t family = 0);
   // The keys with the prefix of `id`. Returns whether the seek ended on a key

@@ -37,6 +37,11 @@ class Trial::TableCounter : public EventListener {
     ++created;
   }
 
+  void OnBlobFileCreated(const BlobFileCreationInfo& info) override {
+    const bool compacted = info.reason == BlobFileCreationReason::kCompaction;
+    (compacted ? compaction_bytes : flush_bytes) += info.total_blob_bytes;
+  }
+
   uint64_t bytes() const { return flush_bytes + compaction_bytes; }
 
   std::atomic<uint64_t> created{0};
