@@ -4,20 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "shale/nvm_l0/posix.h"
-
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
-
-// More columns make smaller jobs, which hold less of L0 back while they run.
-// But a cell has a fixed cost, so small memtables and deep matrices get fewer.
-// On a disk that cost includes a sync and a deletion, milliseconds each.
-constexpr uint64_t kGoodCellBytes = 512 << 10;
-constexpr uint64_t kGoodDiskCellBytes = 4 << 20;
-constexpr uint64_t kMinColumns = 8;
-constexpr uint64_t kDeepColumns = 32;
-constexpr uint64_t kMaxFairColumns = 64;
-constexpr uint64_t kManyCells = 4096;
 
 // A sweep of all columns takes twice the budget into the base level, and
 // rewrites that level. A narrower one passes more on; a wider one costs space.
@@ -30,6 +18,8 @@ constexpr double kCompactWithin = 2.5;
 constexpr double kPaceWithin = 2.0;
 // Compaction starts earlier by this many fair columns, so that jobs overlap.
 constexpr double kColumnsAhead = 1.6;
+// Fewer columns do not make it start earlier still.
+constexpr size_t kFewColumns = 8;
 
 // Rows and columns come and go whole, and jobs take uneven times. So down to
 // this headroom the rate hardly follows it, and L0 absorbs the difference.
@@ -64,27 +54,9 @@ uint64_t Budget::Capacity() const {
   return std::max(l0_size_, 3 * memtable_size_);
 }
 
-size_t Budget::FairColumns() const {
-  if (one_column_) {
-    return 1;
-  }
-  const uint64_t rows = Capacity() / std::max<uint64_t>(memtable_size_, 1);
-  const uint64_t most =
-      rows * kMaxFairColumns <= kManyCells / 2 ? kMaxFairColumns : kDeepColumns;
-  const uint64_t cell =
-      medium_ == Medium::kDisk ? kGoodDiskCellBytes : kGoodCellBytes;
-  return std::clamp(memtable_size_ / cell, kMinColumns, most);
-}
-
 uint64_t Budget::MaxColumnBytes() const {
   // Twice what the fullest column holds under an even load.
-  return 4 * Capacity() / FairColumns();
-}
-
-uint64_t Budget::Weight(uint64_t file_size) const {
-  return std::max(
-      RoundUpToPage(file_size),
-      std::min(l0_size_ / kManyCells, memtable_size_ / FairColumns() / 2));
+  return 4 * Capacity() / fair_columns_;
 }
 
 // Cells are not compressed, so a sweep brings fewer bytes to a level that is.
@@ -121,7 +93,8 @@ double Budget::Urgency(uint64_t l0_bytes, uint64_t unflushed) const {
   const double start =
       std::max(kCompactWithin,
                (kCompactWithin * kGoalHeadroom +
-                kColumnsAhead / static_cast<double>(FairColumns())) *
+                kColumnsAhead /
+                    static_cast<double>(std::max(fair_columns_, kFewColumns))) *
                    static_cast<double>(l0_size_) / GoalHeadroom(l0_size_));
   return 2 - Headroom(l0_size_, l0_bytes, unflushed) / start;
 }

@@ -17,9 +17,6 @@ namespace ROCKSDB_NAMESPACE {
 
 namespace shale {
 
-// Where cells are meant to be.
-enum class Medium : uint8_t { kMemory, kDisk };
-
 // What the base level's target depends on, of the tree under L0.
 struct LowerLevels {
   // Bytes in the base level for each byte of its keys and values.
@@ -27,28 +24,20 @@ struct LowerLevels {
   uint64_t largest_bytes = 0;  // Of one level.
 };
 
-// What follows from l0_size and the memtable size.
+// What follows from l0_size, the memtable size and the number of columns.
 class Budget {
  public:
-  Budget(uint64_t l0_size, uint64_t memtable_size, Medium medium,
-         bool one_column = false)
+  Budget(uint64_t l0_size, uint64_t memtable_size, size_t fair_columns)
       : l0_size_(l0_size),
         memtable_size_(memtable_size),
-        medium_(medium),
-        one_column_(one_column) {}
+        fair_columns_(fair_columns) {}
 
   // What pacing allows L0 to reach. It passes l0_size only when that holds too
   // few memtables to keep writing; the excess spills.
   uint64_t Capacity() const;
 
-  // How many columns an even load is cut into.
-  size_t FairColumns() const;
-
   // The most L0 bytes that one column compaction takes.
   uint64_t MaxColumnBytes() const;
-
-  // What a file counts as. The floor bounds the number of tiny cells.
-  uint64_t Weight(uint64_t file_size) const;
 
   // The base level's target, if `families` share the budget.
   uint64_t BaseLevelBytes(size_t families, const LowerLevels& lower) const;
@@ -68,8 +57,7 @@ class Budget {
 
   uint64_t l0_size_;
   uint64_t memtable_size_;
-  Medium medium_;
-  bool one_column_;
+  size_t fair_columns_;
 };
 
 // What a column compaction did, in bytes.
@@ -93,6 +81,8 @@ class DrainMeter {
  public:
   explicit DrainMeter(uint64_t l0_size);
 
+  void Resize(uint64_t l0_size) { l0_size_ = static_cast<double>(l0_size); }
+
   // From `now` on, in microseconds, L0 is or is not waiting on compaction.
   void SetBusy(uint64_t now, bool busy);
 
@@ -104,7 +94,7 @@ class DrainMeter {
   double ForeseenGrowth(const DrainedColumn& job) const;
   double TakeSeconds(double work);
 
-  const double l0_size_;
+  double l0_size_;
   double work_;  // In bytes written, with an allowance for those read.
   double seconds_;
   double unbooked_seconds_ = 0;  // Since the last job ended.

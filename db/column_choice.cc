@@ -6,31 +6,6 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-std::vector<ColumnCells> RankColumns(const KeyOrder& order,
-                                     const Columns& columns,
-                                     const Budget& budget,
-                                     const std::vector<FileMetaData*>& l0) {
-  std::vector<ColumnCells> ranked(columns.size());
-  for (size_t i = 0; i < l0.size(); ++i) {
-    if (!l0[i]->being_compacted) {
-      const size_t column = columns.Find(FileRange(order, *l0[i]).first);
-      ranked[column].column = column;
-      ranked[column].weight += budget.Weight(l0[i]->compensated_file_size);
-      ranked[column].positions.push_back(i);
-    }
-  }
-  ranked.erase(std::remove_if(ranked.begin(), ranked.end(),
-                              [](const ColumnCells& cells) {
-                                return cells.positions.empty();
-                              }),
-               ranked.end());
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [](const ColumnCells& a, const ColumnCells& b) {
-                     return a.weight > b.weight;
-                   });
-  return ranked;
-}
-
 std::vector<FileMetaData*> ChooseCells(const KeyOrder& order,
                                        const std::vector<FileMetaData*>& l0,
                                        const std::vector<size_t>& positions,
@@ -60,6 +35,60 @@ std::vector<FileMetaData*> ChooseCells(const KeyOrder& order,
   }
   chosen.erase(chosen.begin(), newest);
   return chosen;
+}
+
+std::vector<FileMetaData*> ChooseColumn(const KeyOrder& order,
+                                        const std::vector<FileMetaData*>& l0,
+                                        const Census& census, const Move& move,
+                                        uint64_t max_bytes,
+                                        uint64_t max_wide_bytes) {
+  // Each input is open for the whole job.
+  constexpr size_t kMaxFiles = 4096;
+
+  const std::vector<uint32_t>& own = census.columns[move.column].positions;
+  const auto newest = std::find_if(own.begin(), own.end(), [&](uint32_t i) {
+    return !l0[i]->being_compacted && (move.with_wide || !census.files[i].wide);
+  });
+  if (newest == own.end()) {
+    return {};
+  }
+  // The older files of every column that one of them reaches into.
+  std::vector<uint32_t> near;
+  size_t first = move.column;
+  size_t last = move.column;
+  for (std::vector<size_t> pending = {move.column}; !pending.empty();) {
+    const std::vector<uint32_t>& column =
+        census.columns[pending.back()].positions;
+    pending.pop_back();
+    for (auto i = std::lower_bound(column.begin(), column.end(), *newest);
+         i != column.end(); ++i) {
+      near.push_back(*i);
+      while (first > census.files[*i].first_column) {
+        pending.push_back(--first);
+      }
+      while (last < census.files[*i].last_column) {
+        pending.push_back(++last);
+      }
+    }
+  }
+  std::sort(near.begin(), near.end());
+  near.erase(std::unique(near.begin(), near.end()), near.end());
+
+  std::vector<FileMetaData*> files;
+  std::vector<size_t> wanted;
+  for (const uint32_t position : near) {
+    if (std::binary_search(newest, own.end(), position)) {
+      wanted.push_back(files.size());
+    }
+    files.push_back(l0[position]);
+  }
+  const bool ties_all = last - first + 1 == census.columns.size();
+  files =
+      ChooseCells(order, files, wanted, ties_all ? max_wide_bytes : max_bytes);
+  if (files.size() > kMaxFiles) {
+    files.erase(files.begin(), files.end() - kMaxFiles);
+  }
+  return files;
 }
 
 int ChooseThreads(uint64_t input_bytes, uint64_t target_file_size, int spare) {

@@ -6,24 +6,10 @@
 #include <vector>
 
 #include "db/version_edit.h"
-#include "shale/db/budget.h"
-#include "shale/nvm_l0/columns.h"
+#include "shale/db/census.h"
 #include "shale/table/key_order.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
-
-// A file belongs to the column of its first key.
-struct ColumnCells {
-  size_t column = 0;
-  uint64_t weight = 0;
-  std::vector<size_t> positions;  // In `l0`, ascending.
-};
-
-// The columns with files that no compaction has, fullest first.
-std::vector<ColumnCells> RankColumns(const KeyOrder& order,
-                                     const Columns& columns,
-                                     const Budget& budget,
-                                     const std::vector<FileMetaData*>& l0);
 
 // The files at `positions` with every older file that overlaps them: the one
 // rule that keeps reads right. Then only the oldest `max_bytes` of those, which
@@ -32,6 +18,14 @@ std::vector<FileMetaData*> ChooseCells(const KeyOrder& order,
                                        const std::vector<FileMetaData*>& l0,
                                        const std::vector<size_t>& positions,
                                        uint64_t max_bytes);
+
+// The same for a column, in time that follows its depth and not all of L0.
+// `max_wide_bytes` holds in place of `max_bytes` if the files tie all columns.
+std::vector<FileMetaData*> ChooseColumn(const KeyOrder& order,
+                                        const std::vector<FileMetaData*>& l0,
+                                        const Census& census, const Move& move,
+                                        uint64_t max_bytes,
+                                        uint64_t max_wide_bytes);
 
 // How many of `spare` threads a job with so much input should be split among.
 // At least one.

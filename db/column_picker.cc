@@ -4,10 +4,10 @@
 
 #include "db/column_family.h"
 #include "db/db_impl/db_impl.h"
-#include "shale/db/epochs.h"
 #include "shale/db/family.h"
-#include "shale/db/file_range.h"
+#include "shale/db/fold.h"
 #include "shale/db/l0_index.h"
+#include "shale/db/level_sums.h"
 #include "shale/db/matrix.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -19,40 +19,25 @@ constexpr double kUrgentExcess = 0.25;
 // Above this urgency the fullest column goes before those that are merely due.
 constexpr double kOnlyFullestAbove = 1.6;
 
-// The depth of L0 at which stock's defaults begin to slow writers.
-constexpr size_t kMaxPile = 20;
-
-// Files that are not cells, such as ingested ones, where too many overlap. A
-// read opens each of them, and the budget alone would let thousands pile up.
-std::vector<std::pair<int, FileMetaData*>> PiledFiles(
-    const VersionStorageInfo& version) {
-  std::vector<std::pair<int, FileMetaData*>> piled;
-  const L0Index* index = version.shale_l0.get();
-  for (size_t i = 0; index != nullptr && i < index->num_segments(); ++i) {
-    const size_t before = piled.size();
-    for (const uint32_t position : index->positions(i)) {
-      FileMetaData* file = index->file(position).file_metadata;
-      if (!IsInRow(file->epoch_number) && !file->being_compacted) {
-        piled.emplace_back(0, file);
-      }
-    }
-    if (piled.size() - before < kMaxPile) {
-      piled.resize(before);
-    }
-  }
-  return piled;
-}
-
-// The columns that hold a file which is due for a reason other than size.
-std::map<size_t, CompactionReason> DueColumns(const KeyOrder& order,
-                                              const Columns& columns,
-                                              const VersionStorageInfo& v) {
+// The columns that hold a file which stock would compact for its age or a mark.
+// A few of them will do: the rest have their turn when those are gone.
+std::map<size_t, CompactionReason> DueColumns(const VersionStorageInfo& v,
+                                              Moment* now) {
+  constexpr size_t kMaxFiles = 128;
   std::map<size_t, CompactionReason> due;
   const auto add = [&](const auto& files, CompactionReason reason) {
-    for (const auto& [level, file] : files) {
-      if (level == 0) {
-        due.emplace(columns.Find(FileRange(order, *file).first), reason);
+    for (size_t i = 0; i < std::min(files.size(), kMaxFiles); ++i) {
+      if (files[i].first != 0) {
+        continue;
       }
+      const Census::File& file =
+          v.shale_l0->census()
+              .files[v.GetFileLocation(files[i].second->fd.GetNumber())
+                         .GetPosition()];
+      due.emplace(file.first_column, reason);
+      Moment::Due& mark = now->columns[file.first_column].due;
+      mark = std::max(mark,
+                      file.wide ? Moment::Due::kWideFile : Moment::Due::kCell);
     }
   };
   add(v.FilesMarkedForCompaction(),
@@ -63,7 +48,6 @@ std::map<size_t, CompactionReason> DueColumns(const KeyOrder& order,
   add(v.FilesMarkedForPeriodicCompaction(),
       CompactionReason::kPeriodicCompaction);
   add(v.FilesMarkedForForcedBlobGC(), CompactionReason::kForcedBlobGC);
-  add(PiledFiles(v), CompactionReason::kLevelL0FilesNum);
   return due;
 }
 
@@ -93,9 +77,48 @@ ColumnPicker::ColumnPicker(ColumnFamilyData* cfd)
 
 ColumnPicker::~ColumnPicker() { family_->matrix().Remove(cfd_); }
 
+ColumnPicker::Plan ColumnPicker::MakePlan(
+    const VersionStorageInfo& version) const {
+  const Matrix& matrix = family_->matrix();
+  const Census& census = version.shale_l0->census();
+  Moment now;
+  now.over_budget = matrix.MustDrain(cfd_);
+  now.nearly_full = matrix.urgency() >= kOnlyFullestAbove;
+  now.idle = family_->idle();
+  now.may_fold = Fold::IsPossible(ioptions_) && !family_->folding();
+  if (!family_->OverwritesAreStale(census.held)) {
+    now.base_overwrites = *family_->base_overwrites();
+  }
+  now.columns.resize(census.columns.size());
+  if (!census.columns.empty()) {
+    const std::vector<uint64_t> rents =
+        family_->read_rent().Read(census.boundaries);
+    uint64_t unpaid = UINT64_MAX;
+    for (size_t i = 0; i < rents.size(); ++i) {
+      const std::vector<uint32_t>& positions = census.columns[i].positions;
+      const uint64_t price = Price(census.held.columns[i]);
+      now.columns[i].read_rent = rents[i];
+      now.columns[i].busy =
+          !positions.empty() &&
+          version.LevelFiles(0)[positions.back()]->being_compacted;
+      if (!positions.empty() && rents[i] < price) {
+        unpaid = std::min(unpaid, price - rents[i]);
+      }
+    }
+    family_->read_rent().RingAfter(unpaid);
+  }
+  Plan plan;
+  plan.due = DueColumns(version, &now);
+  plan.moves = Decide(census.held, now);
+  return plan;
+}
+
+bool ColumnPicker::HasMoves(const VersionStorageInfo& version) const {
+  return !MakePlan(version).moves.empty();
+}
+
 bool ColumnPicker::NeedsCompaction(const VersionStorageInfo* version) const {
-  return family_->matrix().MustDrain(cfd_) || !PiledFiles(*version).empty() ||
-         LevelCompactionPicker::NeedsCompaction(version);
+  return HasMoves(*version) || LevelCompactionPicker::NeedsCompaction(version);
 }
 
 Compaction* ColumnPicker::PickCompaction(
@@ -111,7 +134,7 @@ Compaction* ColumnPicker::PickCompaction(
   };
   const auto deeper = [&] {
     Compaction* compaction = stock(db_options);
-    matrix.CompactionStarted(compaction);
+    matrix.CompactionStarted(cfd_, compaction);
     return compaction;
   };
   const bool deeper_first = DeeperLevelsFirst(*version);
@@ -119,23 +142,31 @@ Compaction* ColumnPicker::PickCompaction(
     return compaction;
   }
   const int spare = MaxCompactions(db_options) - matrix.BusyThreads();
-  job_ = ChooseJob(options, version, spare);
-  if (!job_) {
+  const std::optional<Move> move = ChooseJob(options, version, spare);
+  if (!move) {
     return deeper_first ? nullptr : deeper();
   }
   // One column on three threads frees its cells sooner than three on one each,
   // so L0 can stay fuller and each sweep takes more. But a limiter counts jobs,
   // and would not see the threads.
-  const int threads = ioptions_.compaction_thread_limiter != nullptr
+  const int threads = ioptions_.compaction_thread_limiter != nullptr ||
+                              move->kind != Move::Kind::kDrain
                           ? 1
                           : ChooseThreads(InputBytes(*job_),
                                           options.target_file_size_base, spare);
   MutableDBOptions split = db_options;
   split.max_subcompactions =
       std::max<uint32_t>(split.max_subcompactions, threads);
-  Compaction* column = stock(split);
-  matrix.ColumnStarted(column, threads);
-  return column;
+  Compaction* compaction = stock(split);
+  if (move->kind == Move::Kind::kFold) {
+    const Census& census = version->shale_l0->census();
+    family_->SetFold(
+        std::make_unique<Fold>(*compaction, *version, move->position,
+                               move->cut ? census.boundaries : nullptr,
+                               move->cut ? census.columns.size() : 1));
+  }
+  matrix.CompactionStarted(cfd_, compaction, move, threads);
+  return compaction;
 }
 
 bool ColumnPicker::DeeperLevelsFirst(const VersionStorageInfo& version) const {
@@ -155,78 +186,119 @@ bool ColumnPicker::DeeperLevelsFirst(const VersionStorageInfo& version) const {
          family_->matrix().urgency();
 }
 
-std::optional<ColumnJob> ColumnPicker::ChooseJob(
-    const MutableCFOptions& options, VersionStorageInfo* version,
-    int spare_threads) {
+// Sets `job_`, and returns the move that it is for.
+std::optional<Move> ColumnPicker::ChooseJob(const MutableCFOptions& options,
+                                            VersionStorageInfo* version,
+                                            int spare_threads) {
   // The end of either one makes RocksDB ask again.
   if (family_->manual_waiting ||
       (spare_threads <= 0 && family_->matrix().RunsSplitColumn(cfd_))) {
     return std::nullopt;
   }
-  const KeyOrder& order = family_->order();
-  const auto columns = family_->columns(*version);
-  const bool drain = family_->matrix().MustDrain(cfd_);
-  const auto due = DueColumns(order, *columns, *version);
-  if (!drain && due.empty()) {
-    return std::nullopt;
-  }
-  const Budget budget = family_->budget(options);
-  const std::vector<FileMetaData*>& l0 = version->LevelFiles(0);
-  std::vector<ColumnCells> ranked = RankColumns(order, *columns, budget, l0);
-  const double urgency = family_->matrix().urgency();
-  if (!drain || urgency < kOnlyFullestAbove) {
-    const auto rest = std::stable_partition(
-        ranked.begin(), ranked.end(),
-        [&](const ColumnCells& cells) { return due.count(cells.column) > 0; });
-    ranked.erase(drain ? ranked.end() : rest, ranked.end());
-  }
-  for (const ColumnCells& cells : ranked) {
-    std::optional<ColumnJob> job = Complete(
-        ChooseCells(order, l0, cells.positions, budget.MaxColumnBytes()),
-        options, version);
-    if (job) {
-      const auto reason = due.find(cells.column);
-      job->reason = reason == due.end() ? job->reason : reason->second;
-      job->score = urgency;
-      return job;
+  const Plan plan = MakePlan(*version);
+  for (const Move& move : plan.moves) {
+    job_ = JobFor(move, options, version);
+    if (job_) {
+      const auto due = plan.due.find(move.column);
+      if (move.kind == Move::Kind::kDrain && due != plan.due.end()) {
+        job_->reason = due->second;
+      }
+      job_->score = family_->matrix().urgency();
+      return move;
     }
   }
   return std::nullopt;
 }
 
-// Adds the base level's files. Stock's SetupOtherInputs would also widen the L0
-// side to fit them, and so chain columns together.
-std::optional<ColumnJob> ColumnPicker::Complete(
-    std::vector<FileMetaData*> cells, const MutableCFOptions& options,
-    VersionStorageInfo* version) {
-  if (cells.empty()) {
+std::optional<ColumnJob> ColumnPicker::JobFor(const Move& move,
+                                              const MutableCFOptions& options,
+                                              VersionStorageInfo* version) {
+  if (move.kind == Move::Kind::kSink) {
+    return SinkJob(options, version);
+  }
+  const std::vector<FileMetaData*>& l0 = version->LevelFiles(0);
+  CompactionInputFiles cells;
+  cells.level = 0;
+  if (move.kind == Move::Kind::kFold) {
+    const auto first = l0.begin() + static_cast<ptrdiff_t>(move.position);
+    cells.files.assign(first, first + static_cast<ptrdiff_t>(move.files));
+    if (AreFilesInCompaction(cells.files)) {
+      return std::nullopt;
+    }
+    ColumnJob job;
+    job.inputs.push_back(cells);
+    return job;
+  }
+  // A job that rewrites the whole base level should bring it as much again.
+  const Census& census = version->shale_l0->census();
+  const uint64_t most = family_->budget(options).MaxColumnBytes();
+  cells.files = ChooseColumn(
+      family_->order(), l0, census, move, most,
+      std::max(most,
+               std::min(census.held.base_bytes, options.max_compaction_bytes)));
+  return cells.empty()
+             ? std::nullopt
+             : Complete(cells, version->base_level(), options, version);
+}
+
+// The file that may free the most for what it rewrites.
+std::optional<ColumnJob> ColumnPicker::SinkJob(const MutableCFOptions& options,
+                                               VersionStorageInfo* version) {
+  const KeyOrder& order = family_->order();
+  CompactionInputFiles upper;
+  upper.level = version->base_level();
+  const LevelSums next(order, version->LevelFiles(upper.level + 1));
+  double best = -1;
+  for (FileMetaData* file : version->LevelFiles(upper.level)) {
+    const uint64_t under = next.BytesIn(FileRange(order, *file));
+    const double gain =
+        static_cast<double>(std::min(file->compensated_file_size, under)) /
+        static_cast<double>(file->fd.GetFileSize() + under);
+    if (!file->being_compacted && gain > best) {
+      best = gain;
+      upper.files = {file};
+    }
+  }
+  if (upper.empty() ||
+      !ExpandInputsToCleanCut(cfd_->GetName(), version, &upper)) {
     return std::nullopt;
   }
-  CompactionInputFiles column;
-  column.level = 0;
-  column.files = std::move(cells);
-  CompactionInputFiles base;
-  base.level = version->base_level();
+  std::optional<ColumnJob> job =
+      Complete(upper, upper.level + 1, options, version);
+  if (job) {
+    job->reason = CompactionReason::kFilesMarkedForCompaction;
+  }
+  return job;
+}
+
+// Adds the output level's files. Stock's SetupOtherInputs would also widen the
+// upper side to fit them, and so chain columns together.
+std::optional<ColumnJob> ColumnPicker::Complete(
+    const CompactionInputFiles& upper, int output_level,
+    const MutableCFOptions& options, VersionStorageInfo* version) {
+  CompactionInputFiles lower;
+  lower.level = output_level;
   InternalKey smallest;
   InternalKey largest;
-  GetRange(column, &smallest, &largest);
-  version->GetOverlappingInputs(base.level, &smallest, &largest, &base.files);
-  if (!base.empty() &&
-      !ExpandInputsToCleanCut(cfd_->GetName(), version, &base)) {
+  GetRange(upper, &smallest, &largest);
+  version->GetOverlappingInputs(lower.level, &smallest, &largest, &lower.files);
+  if (!lower.empty() &&
+      !ExpandInputsToCleanCut(cfd_->GetName(), version, &lower)) {
     return std::nullopt;
   }
   ColumnJob job;
-  job.inputs.push_back(column);
-  if (!base.empty()) {
-    job.inputs.push_back(base);
+  job.output_level = output_level;
+  job.inputs.push_back(upper);
+  if (!lower.empty()) {
+    job.inputs.push_back(lower);
   }
   if (FilesRangeOverlapWithCompaction(
-          job.inputs, base.level,
-          Compaction::EvaluatePenultimateLevel(version, options, ioptions_, 0,
-                                               base.level))) {
+          job.inputs, lower.level,
+          Compaction::EvaluatePenultimateLevel(version, options, ioptions_,
+                                               upper.level, lower.level))) {
     return std::nullopt;
   }
-  GetGrandparents(version, column, base, &job.grandparents);
+  GetGrandparents(version, upper, lower, &job.grandparents);
   return job;
 }
 
@@ -244,7 +316,7 @@ Compaction* ColumnPicker::CompactRange(
   // Columns overlap in time, so without a pause its turn might never come.
   family_->manual_waiting = compaction == nullptr && *manual_conflict &&
                             input_level <= version->base_level();
-  family_->matrix().CompactionStarted(compaction);
+  family_->matrix().CompactionStarted(cfd_, compaction);
   return compaction;
 }
 

@@ -1,8 +1,10 @@
-// The compaction picker of a column family with a matrix. It picks columns, and
-// leaves the other levels to stock's picker. REQUIRES: the DB mutex.
+// The compaction picker of a column family with a matrix. It carries out the
+// moves of db/rent.h, and leaves the rest to stock's picker.
+// REQUIRES: the DB mutex.
 
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -14,6 +16,7 @@ namespace ROCKSDB_NAMESPACE::shale {
 struct ColumnJob {
   std::vector<CompactionInputFiles> inputs;
   std::vector<FileMetaData*> grandparents;
+  int output_level = 0;
   CompactionReason reason = CompactionReason::kLevelL0FilesNum;
   double score = 0;
 };
@@ -23,6 +26,9 @@ class ColumnPicker : public LevelCompactionPicker {
   // `cfd` has its Family, and owns this picker.
   explicit ColumnPicker(ColumnFamilyData* cfd);
   ~ColumnPicker() override;
+
+  // Whether it has something of its own to do.
+  bool HasMoves(const VersionStorageInfo& version) const;
 
   bool NeedsCompaction(const VersionStorageInfo* version) const override;
 
@@ -49,10 +55,22 @@ class ColumnPicker : public LevelCompactionPicker {
   std::optional<ColumnJob> TakeJob() { return std::exchange(job_, {}); }
 
  private:
-  std::optional<ColumnJob> ChooseJob(const MutableCFOptions& options,
-                                     VersionStorageInfo* version,
-                                     int spare_threads);
-  std::optional<ColumnJob> Complete(std::vector<FileMetaData*> cells,
+  // What the policy wants, and the reason to give for a column that is due.
+  struct Plan {
+    std::vector<Move> moves;
+    std::map<size_t, CompactionReason> due;
+  };
+
+  Plan MakePlan(const VersionStorageInfo& version) const;
+  std::optional<Move> ChooseJob(const MutableCFOptions& options,
+                                VersionStorageInfo* version, int spare_threads);
+  std::optional<ColumnJob> JobFor(const Move& move,
+                                  const MutableCFOptions& options,
+                                  VersionStorageInfo* version);
+  std::optional<ColumnJob> SinkJob(const MutableCFOptions& options,
+                                   VersionStorageInfo* version);
+  std::optional<ColumnJob> Complete(const CompactionInputFiles& upper,
+                                    int output_level,
                                     const MutableCFOptions& options,
                                     VersionStorageInfo* version);
   bool DeeperLevelsFirst(const VersionStorageInfo& version) const;

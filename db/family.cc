@@ -2,12 +2,20 @@
 
 #include <algorithm>
 
+#include "db/column_family.h"
 #include "db/version_set.h"
 #include "shale/db/file_range.h"
+#include "shale/db/fold.h"
 #include "shale/db/instance.h"
+#include "shale/db/l0_index.h"
+#include "shale/db/row_survey.h"
+#include "shale/db/scale.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
+
+// A family that writes less than this part of a memtable is still idle.
+constexpr uint64_t kQuietParts = 64;
 
 std::vector<Sample> SampleLevel(const KeyOrder& order,
                                 const VersionStorageInfo& version, int level) {
@@ -20,21 +28,45 @@ std::vector<Sample> SampleLevel(const KeyOrder& order,
 }
 
 // One sample for each column: there are thousands of cells, at every flush.
-std::vector<Sample> SampleCells(const KeyOrder& order, const Columns& columns,
-                                const VersionStorageInfo& version) {
-  std::vector<Sample> samples(columns.size());
-  for (const FileMetaData* file : version.LevelFiles(0)) {
-    const Slice first = order.Bare(file->smallest.Encode());
-    Sample& sample = samples[columns.Find(first)];
-    if (sample.bytes == 0) {
-      sample.key = first.ToString();
+std::vector<Sample> SampleCells(const KeyOrder& order, const L0Index& index) {
+  const Census& census = index.census();
+  std::vector<Sample> samples;
+  for (size_t i = 0; i < census.columns.size(); ++i) {
+    const Census::Column& column = census.columns[i];
+    for (const uint32_t position : column.positions) {
+      const Census::File& file = census.files[position];
+      if (!file.wide && file.first_column == i) {
+        samples.push_back(
+            {order.Bare(index.file(position).smallest_key).ToString(),
+             column.cell_bytes});
+        break;
+      }
     }
-    sample.bytes += file->fd.GetFileSize();
   }
-  samples.erase(std::remove_if(samples.begin(), samples.end(),
-                               [](const Sample& s) { return s.bytes == 0; }),
-                samples.end());
   return samples;
+}
+
+// Nothing if the entries of some input are not known.
+std::optional<double> OverwrittenPart(const Compaction& compaction) {
+  double dropped = 0;
+  double puts = 0;
+  for (size_t level = 0; level < compaction.num_input_levels(); ++level) {
+    for (const FileMetaData* file : *compaction.inputs(level)) {
+      if (file->num_entries == 0) {
+        return std::nullopt;
+      }
+      dropped += static_cast<double>(file->num_entries);
+      if (level == 0) {
+        // Each tombstone accounts for itself and one more.
+        dropped -= static_cast<double>(2 * file->num_deletions);
+        puts += static_cast<double>(file->num_entries - file->num_deletions);
+      }
+    }
+  }
+  for (const auto& [name, table] : compaction.GetOutputTableProperties()) {
+    dropped -= static_cast<double>(table->num_entries);
+  }
+  return std::clamp(dropped / std::max(puts, 1.0), 0.0, 1.0);
 }
 
 }  // namespace
@@ -43,24 +75,29 @@ Family::Family(const Instance& db, const Comparator* comparator)
     : matrix_(db.matrix),
       order_(comparator),
       one_column_(db.settings.ablate.count("columns") > 0),
-      wide_levels_(db.settings.ablate.count("wide_levels") == 0) {}
+      wide_levels_(db.settings.ablate.count("wide_levels") == 0),
+      read_rent_(&matrix_->upkeep()) {}
+
+Family::~Family() = default;
+
+CellSizes Family::sizes() const { return matrix_->sizes(); }
 
 Budget Family::budget(const MutableCFOptions& options) const {
-  return {matrix_->l0_size(), options.write_buffer_size, matrix_->medium(),
-          one_column_};
+  return {matrix_->budget(), options.write_buffer_size, fair_columns_};
 }
 
 uint64_t Family::BaseLevelBytes(const MutableCFOptions& options) const {
   if (!wide_levels_) {
     return options.max_bytes_for_level_base;
   }
-  return std::max(
-      options.max_bytes_for_level_base,
-      budget(options).BaseLevelBytes(matrix_->active_families(),
-                                     {compression_, largest_bytes_}));
+  const Budget steady(matrix_->steady_budget(), options.write_buffer_size,
+                      fair_columns_);
+  return std::max(options.max_bytes_for_level_base,
+                  steady.BaseLevelBytes(matrix_->active_families(),
+                                        {compression_, largest_bytes_}));
 }
 
-void Family::Observe(const VersionStorageInfo& version) {
+void Family::ObserveLevels(const VersionStorageInfo& version) {
   uint64_t largest = 0;
   for (int level = 1; level < version.num_levels(); ++level) {
     largest = std::max(largest, version.NumLevelBytes(level));
@@ -81,11 +118,20 @@ void Family::Observe(const VersionStorageInfo& version) {
   }
 }
 
-std::shared_ptr<const Columns> Family::columns(
-    const VersionStorageInfo& version) {
-  const std::lock_guard lock(mutex_);
-  RecoverColumns(version);
-  return columns_;
+Census Family::TakeCensus(const VersionStorageInfo& version,
+                          const ImmutableOptions& ioptions,
+                          const MutableCFOptions& options) {
+  ObserveLevels(version);
+  Census census = Census::Take(
+      version, order_,
+      version.LevelFiles(0).empty() ? nullptr : KnownColumns(version), sizes(),
+      ioptions, options);
+  if (uint64_t none = 0;
+      census.largest_row > 0 &&
+      typical_row_.compare_exchange_strong(none, census.largest_row)) {
+    ChooseFairColumns(census.held, options);
+  }
+  return census;
 }
 
 std::shared_ptr<const Columns> Family::columns() const {
@@ -93,51 +139,129 @@ std::shared_ptr<const Columns> Family::columns() const {
   return columns_;
 }
 
-// Cells and base files were cut at the old boundaries, so each shows as a gap
-// that no file crosses. The needless ones are merged away by the next row.
-void Family::RecoverColumns(const VersionStorageInfo& version) {
-  if (columns_ != nullptr) {
-    return;
+std::shared_ptr<const Columns> Family::KnownColumns(
+    const VersionStorageInfo& version) {
+  const std::lock_guard lock(mutex_);
+  if (columns_ == nullptr) {
+    columns_ = std::make_shared<Columns>(RecoverColumns(version, order_));
   }
-  std::vector<FileRange> ranges;
-  for (const int level : {0, version.base_level()}) {
-    for (const FileMetaData* file : version.LevelFiles(level)) {
-      ranges.emplace_back(order_, *file);
-    }
-  }
-  std::sort(ranges.begin(), ranges.end(),
-            [&](const FileRange& a, const FileRange& b) {
-              return order_.CompareBare(a.first, b.first) < 0;
-            });
-  std::vector<std::string> starts;
-  for (size_t i = 1; i < ranges.size(); ++i) {
-    if (ranges[i - 1].EndsBefore(order_, ranges[i].first)) {
-      starts.push_back(ranges[i].first.ToString());
-    } else {
-      ranges[i].Cover(order_, ranges[i - 1]);
-    }
-  }
-  columns_ = std::make_shared<Columns>(order_.ucmp(), std::move(starts));
+  return columns_;
+}
+
+void Family::ChooseFairColumns(const Holdings& held,
+                               const MutableCFOptions& options) {
+  Flow flow;
+  flow.row = typical_row_;
+  flow.share = std::max(matrix_->steady_budget() /
+                            std::max<size_t>(matrix_->active_families(), 1),
+                        std::min(held.l0_bytes, matrix_->steady_budget()));
+  flow.held = held.l0_bytes + held.base_bytes;
+  flow.target_file = options.target_file_size_base;
+  fair_columns_ = one_column_ ? 1 : sizes().FairColumns(flow);
+}
+
+// Enough for the number of columns to double.
+size_t Family::SamplesPerRow() const {
+  return 2 * kSamplesPerColumn *
+         (typical_row_ == 0
+              ? kMaxFairColumns
+              : std::clamp<size_t>(2 * fair_columns_, 4, kMaxFairColumns));
 }
 
 std::shared_ptr<const Columns> Family::PlanRow(
-    const std::vector<Sample>& row, const VersionStorageInfo& version,
+    const RowSurvey& row, const VersionStorageInfo& version,
     const MutableCFOptions& options) {
-  const Budget sizes = budget(options);
-  Load load;
-  load.fair_columns = sizes.FairColumns();
-  load.l0_capacity = sizes.Capacity();
-  load.base_capacity = std::max(BaseLevelBytes(options),
-                                version.NumLevelBytes(version.base_level()));
-  load.base_files = SampleLevel(order_, version, version.base_level());
+  const L0Index& index = *version.shale_l0;
+  const std::lock_guard plan_lock(plan_mutex_);
+  typical_row_ = CellSizes::TypicalRow(typical_row_, row.cell_bytes);
+  ChooseFairColumns(index.census().held, options);
 
-  const std::lock_guard lock(mutex_);
-  RecoverColumns(version);
-  load.cells = SampleCells(order_, *columns_, version);
-  window_.Add(row, load.fair_columns);
+  Load load;
+  load.fair_columns = fair_columns_;
+  load.l0_capacity = budget(options).Capacity();
+  load.base_capacity =
+      std::max(BaseLevelBytes(options), index.census().held.base_bytes);
+  load.base_files = SampleLevel(order_, version, version.base_level());
+  load.cells = SampleCells(order_, index);
+  // A row says as much about the writes as it is large.
+  std::vector<Sample> samples = row.samples;
+  const uint64_t most = 8 * kSamplesPerColumn * load.fair_columns *
+                        row.cell_bytes / std::max<uint64_t>(typical_row_, 1);
+  while (samples.size() > std::max<uint64_t>(most, 2)) {
+    HalveSamples(&samples);
+  }
+  window_.Add(samples, load.fair_columns);
   load.writes = window_.samples();
-  columns_ = std::make_shared<Columns>(Adapt(*columns_, std::move(load)));
+
+  const std::shared_ptr<const Columns> old = KnownColumns(version);
+  auto adapted = std::make_shared<const Columns>(Adapt(*old, std::move(load)));
+  const std::lock_guard lock(mutex_);
+  if (adapted->starts() != old->starts()) {
+    columns_ = std::move(adapted);
+  }
   return columns_;
+}
+
+void Family::SetFold(std::unique_ptr<Fold> fold) {
+  const std::lock_guard lock(mutex_);
+  fold_ = std::move(fold);
+}
+
+Fold* Family::FoldOf(const Compaction& compaction) const {
+  const std::lock_guard lock(mutex_);
+  return fold_ != nullptr && &fold_->compaction() == &compaction ? fold_.get()
+                                                                 : nullptr;
+}
+
+bool Family::folding() const {
+  const std::lock_guard lock(mutex_);
+  return fold_ != nullptr;
+}
+
+std::optional<double> Family::base_overwrites() const {
+  const double part = base_overwrites_;
+  return part < 0 ? std::nullopt : std::optional(part);
+}
+
+void Family::CompactionDone(const Compaction& compaction) {
+  const VersionStorageInfo& version =
+      *compaction.input_version()->storage_info();
+  const std::vector<FileMetaData*>& upper = *compaction.inputs(0);
+  if (compaction.start_level() == 0 && compaction.output_level() > 0 &&
+      !upper.empty()) {
+    FileRange range(order_, *upper.front());
+    for (const FileMetaData* file : upper) {
+      range.Cover(order_, FileRange(order_, *file));
+    }
+    read_rent_.Forgive(range.first, range.last);
+    drained_since_overwrites_ += TotalFileSize(upper);
+  } else if (compaction.start_level() == version.base_level() &&
+             compaction.num_input_levels() > 1) {
+    if (const std::optional<double> part = OverwrittenPart(compaction)) {
+      const bool fresh = !OverwritesAreStale(version.shale_l0->census().held);
+      base_overwrites_ = fresh ? (base_overwrites_ * 3 + *part) / 4 : *part;
+      drained_since_overwrites_ = 0;
+    }
+  }
+}
+
+bool Family::OverwritesAreStale(const Holdings& held) const {
+  return base_overwrites_ < 0 ||
+         drained_since_overwrites_ > (held.base_bytes + held.deeper_bytes) / 4;
+}
+
+void Family::WatchWrites(ColumnFamilyData* cfd,
+                         std::chrono::steady_clock::time_point now) {
+  const uint64_t bytes = cfd->mem()->GetDataSize();
+  if (cfd->mem()->GetID() != quiet_memtable_ ||
+      bytes - quiet_bytes_ >
+          cfd->GetLatestMutableCFOptions()->write_buffer_size / kQuietParts) {
+    quiet_since_ = now;
+    quiet_memtable_ = cfd->mem()->GetID();
+    quiet_bytes_ = bytes;
+  }
+  idle_ = now - quiet_since_ >=
+          std::chrono::milliseconds(Scale::OfProcess().idle_millis);
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

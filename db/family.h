@@ -4,65 +4,112 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "shale/db/budget.h"
-#include "shale/nvm_l0/columns.h"
-#include "shale/table/key_order.h"
+#include "shale/db/census.h"
+#include "shale/db/read_rent.h"
 
 namespace ROCKSDB_NAMESPACE {
 
-class VersionStorageInfo;
-struct MutableCFOptions;
+class ColumnFamilyData;
+class Compaction;
 
 namespace shale {
 
+class Fold;
 class Instance;
 class Matrix;
+struct RowSurvey;
 
 class Family {
  public:
   Family(const Instance& db, const Comparator* comparator);
+  ~Family();
 
   Matrix& matrix() const { return *matrix_; }
   const KeyOrder& order() const { return order_; }
+  ReadRent& read_rent() { return read_rent_; }
+  CellSizes sizes() const;
   Budget budget(const MutableCFOptions& options) const;
   uint64_t BaseLevelBytes(const MutableCFOptions& options) const;
+  size_t fair_columns() const { return fair_columns_; }
+  uint64_t typical_row() const { return typical_row_; }
 
-  // Notes, for BaseLevelBytes, what a Version that is being built holds.
-  void Observe(const VersionStorageInfo& version);
+  // For a Version that is being built. The first with cells gives the columns.
+  Census TakeCensus(const VersionStorageInfo& version,
+                    const ImmutableOptions& ioptions,
+                    const MutableCFOptions& options);
 
-  // The first call recovers the columns from the gaps between files.
-  std::shared_ptr<const Columns> columns(const VersionStorageInfo& version);
-
-  // Null before that.
+  // Null before the first row.
   std::shared_ptr<const Columns> columns() const;
 
-  // Adapts the columns to a row that is about to be written.
-  std::shared_ptr<const Columns> PlanRow(const std::vector<Sample>& row,
+  // Adapts the columns to a row that is about to be written, and of which that
+  // many samples were taken.
+  size_t SamplesPerRow() const;
+  std::shared_ptr<const Columns> PlanRow(const RowSurvey& row,
                                          const VersionStorageInfo& version,
                                          const MutableCFOptions& options);
 
-  // A manual compaction is waiting for columns to end. Under the DB mutex.
+  // A family runs one fold at a time. Null ends it.
+  void SetFold(std::unique_ptr<Fold> fold);
+  Fold* FoldOf(const Compaction& compaction) const;
+  bool folding() const;
+
+  // The part of the base level's entries that replace deeper ones, as its
+  // compactions have shown.
+  std::optional<double> base_overwrites() const;
+
+  // The rest needs the DB mutex.
+
+  void CompactionDone(const Compaction& compaction);
+
+  // Whether so much has come into the base level since, that they may be many.
+  bool OverwritesAreStale(const Holdings& held) const;
+
+  // Called about once a second.
+  void WatchWrites(ColumnFamilyData* cfd,
+                   std::chrono::steady_clock::time_point now);
+  bool idle() const { return idle_; }
+
+  // A manual compaction is waiting for columns to end.
   bool manual_waiting = false;
 
  private:
-  void RecoverColumns(const VersionStorageInfo& version);
+  void ObserveLevels(const VersionStorageInfo& version);
+  std::shared_ptr<const Columns> KnownColumns(
+      const VersionStorageInfo& version);
+  void ChooseFairColumns(const Holdings& held, const MutableCFOptions& options);
 
   const std::shared_ptr<Matrix> matrix_;
   const KeyOrder order_;
   const bool one_column_;
   const bool wide_levels_;
+  ReadRent read_rent_;
+
+  // Held for a whole plan, and taken first.
+  std::mutex plan_mutex_;
+  WriteWindow window_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Columns> columns_;
-  WriteWindow window_;
+  std::unique_ptr<Fold> fold_;
 
-  // Apart from `mutex_`, so that a Version does not wait for a row's plan.
+  std::atomic<uint64_t> typical_row_{0};
+  std::atomic<size_t> fair_columns_{1};
   std::atomic<double> compression_{1};
   std::atomic<uint64_t> largest_bytes_{0};
+  std::atomic<double> base_overwrites_{-1};
+
+  uint64_t drained_since_overwrites_ = 0;
+  std::chrono::steady_clock::time_point quiet_since_;
+  std::optional<uint64_t> quiet_memtable_;
+  uint64_t quiet_bytes_ = 0;
+  bool idle_ = false;
 };
 
 }  // namespace shale

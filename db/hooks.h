@@ -1,14 +1,16 @@
 // Everything that the patches call, apart from the flush (db/row_writer.h),
-// the reads of L0 (db/l0_reads.h), repair (db/repair_guard.h) and the file
-// system (env/routed.h).
+// the reads of L0 (db/l0_reads.h), the gauges (db/gauges.h), repair
+// (db/repair_guard.h) and the file system (env/routed.h).
 //
 // A DB has an Instance when it has settings, and a column family has a Family
 // when its L0 is a matrix. Without them every hook here does nothing.
 
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,8 +21,10 @@
 
 namespace ROCKSDB_NAMESPACE {
 
+class ColumnFamilySet;
 class CompactionPicker;
 class InstrumentedMutex;
+class InternalStats;
 class WriteController;
 
 namespace shale {
@@ -38,6 +42,13 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
 // Called every few seconds, without the DB mutex.
 void OnTick(const ImmutableDBOptions& options, InstrumentedMutex* db_mutex,
             WriteController* controller);
+
+// Between these, both called without the DB mutex, Shale's thread may call
+// `schedule` under it for a family that has something to compact.
+Status StartUpkeep(const ImmutableDBOptions& options,
+                   InstrumentedMutex* db_mutex, ColumnFamilySet* families,
+                   std::function<void(ColumnFamilyData*)> schedule);
+void StopUpkeep(const ImmutableDBOptions& options);
 
 // Called before the LOCK file is released.
 void OnClose(const ImmutableDBOptions& options);
@@ -76,15 +87,16 @@ uint64_t L0Debt(const Family& family, uint64_t l0_bytes);
 
 // ---- Column compaction; all but the partitioner need the DB mutex ----
 
-// Hands over the column that `picker` has just chosen, if there is one.
+// Hands over the job that `picker` has just chosen, if there is one.
 bool TakeColumn(CompactionPicker* picker,
                 std::vector<CompactionInputFiles>* inputs,
-                std::vector<FileMetaData*>* grandparents,
+                std::vector<FileMetaData*>* grandparents, int* output_level,
                 CompactionReason* reason, double* score);
 
-// Cuts outputs at column boundaries as well as where `users` does.
+// Cuts the outputs of a drain or a fold at column boundaries, as well as where
+// `users` does.
 std::unique_ptr<SstPartitioner> CutAtColumns(
-    const Family& family, std::unique_ptr<SstPartitioner> users);
+    const Compaction& compaction, std::unique_ptr<SstPartitioner> users);
 
 void OnCompactionReleased(const ImmutableOptions& ioptions,
                           Compaction* compaction, const Status& status);
@@ -96,12 +108,19 @@ bool OnManualCompactionEnd(const ImmutableOptions& ioptions);
 std::vector<ColumnFamilyData*> FamiliesToDrain(
     const ImmutableDBOptions& options);
 
+// Adds cells to what DeleteFilesInRanges has chosen below L0.
+void DeleteCellsInRanges(ColumnFamilyData* cfd,
+                         const autovector<UserKeyRangePtr>& ranges,
+                         bool include_end, VersionEdit* edit,
+                         std::set<FileMetaData*>* deleted);
+
 // Sets the DB's write rate. Returns `condition`, or a worse one.
 WriteStallCondition Pace(ColumnFamilyData* cfd, WriteStallCondition condition);
 
-// A no_slowdown write was refused after `controller` had charged for `bytes`.
-void OnWriteRefused(const ImmutableDBOptions& options,
-                    WriteController* controller, uint64_t bytes);
+// Holds a write to that rate, without the DB mutex. The wait counts as a stall.
+Status AwaitTurn(const Instance& db, const WriteOptions& options,
+                 const WriteBatch& batch, Statistics* statistics,
+                 InternalStats* internal_stats);
 
 }  // namespace shale
 }  // namespace ROCKSDB_NAMESPACE

@@ -4,15 +4,7 @@ namespace ROCKSDB_NAMESPACE::shale {
 
 std::map<std::string, uint64_t> Instance::Stats() const {
   std::map<std::string, uint64_t> stats = TierStats();
-  for (const char* name :
-       {"rows", "columns", "cells", "l0_bytes", "l0_size", "column_compactions",
-        "parallel_column_compactions", "split_column_compactions",
-        "max_column_bytes", "max_column_job_bytes", "write_rate_limit"}) {
-    stats[name] = 0;
-  }
-  if (matrix != nullptr) {
-    matrix->AddStats(&stats);
-  }
+  Matrix::AddStats(matrix.get(), &stats);
   return stats;
 }
 
@@ -24,6 +16,7 @@ std::map<std::string, uint64_t> Instance::TierStats() const {
                            : usage.cell_bytes + usage.wal_bytes;
   stats["nvm_wal_bytes"] = usage.wal_bytes;
   stats["nvm_free_bytes"] = usage.free_bytes;
+  stats["mapped_bytes"] = usage.mapped_wals > 0 ? usage.wal_bytes : 0;
   stats["nvm_mode"] =
       device ? static_cast<uint64_t>(device->persistence) + 1 : 0;
   stats["recycled_cells"] = usage.recycled_cells;
@@ -39,6 +32,7 @@ std::map<std::string, uint64_t> Instance::TierStats() const {
   stats["pooled_io_buffers"] = io_buffers->buffers_taken();
   stats["hinted_searches"] = search_policy->hinted_searches.Sum();
   stats["filtered_searches"] = search_policy->filtered_searches.Sum();
+  stats["prefix_filtered_seeks"] = search_policy->prefix_filtered_seeks.Sum();
   return stats;
 }
 

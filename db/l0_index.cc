@@ -3,13 +3,30 @@
 #include <algorithm>
 #include <numeric>
 
+#include "db/version_set.h"
+#include "shale/db/family.h"
 #include "shale/db/file_range.h"
 #include "shale/db/scan_plan.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-L0Index::L0Index(const KeyOrder& order, const LevelFilesBrief& files)
-    : order_(order), files_(files), spans_(files.num_files) {
+L0Index::L0Index(Family* family, const VersionStorageInfo& version,
+                 const ImmutableOptions& ioptions,
+                 const MutableCFOptions& options)
+    : order_(family->order()),
+      rent_(family->read_rent()),
+      files_(version.LevelFiles(0).empty() ? LevelFilesBrief()
+                                           : version.LevelFilesBrief(0)),
+      census_(family->TakeCensus(version, ioptions, options)),
+      spans_(files_.num_files) {
+  const auto* table =
+      options.table_factory->GetOptions<BlockBasedTableOptions>();
+  if (table != nullptr && table->filter_policy != nullptr) {
+    tickers_ = FilterTickers(ioptions.stats, *table);
+    if (options.prefix_extractor != nullptr) {
+      prefixes_.emplace(options.prefix_extractor);
+    }
+  }
   Cut();
   segments_.resize(starts_.size() + 1);
   for (uint32_t position = 0; position < spans_.size(); ++position) {
@@ -17,6 +34,16 @@ L0Index::L0Index(const KeyOrder& order, const LevelFilesBrief& files)
          ++i) {
       segments_[i].positions.push_back(position);
     }
+    if (const size_t next = spans_[position].second + 1;
+        next < segments_.size()) {
+      const auto size = static_cast<double>(file(position).fd.GetFileSize());
+      segments_[next].bytes_before += size;
+      segments_[next].live_bytes_before += size * census_.files[position].live;
+    }
+  }
+  for (size_t i = 1; i < segments_.size(); ++i) {
+    segments_[i].bytes_before += segments_[i - 1].bytes_before;
+    segments_[i].live_bytes_before += segments_[i - 1].live_bytes_before;
   }
 }
 
@@ -85,22 +112,37 @@ void L0Index::PrepareLookups(Segment* segment) const {
       tables.push_back(&reader->table());
       policy = reader->policy();
       segment->stacked.push_back(position);
+      segment->lookup_nanos +=
+          reader->table().filter() != nullptr ? kFilterNanos : kCellNanos;
     } else {
       segment->others.push_back(position);
+      segment->lookup_nanos += reader != nullptr ? kCellNanos : kTableNanos;
     }
   }
   if (!tables.empty()) {
-    segment->stack.emplace(tables, policy);
+    segment->stack.emplace(tables, policy, prefixes());
   }
 }
 
-void L0Index::FindFiles(const Slice& internal_key,
-                        std::vector<uint32_t>* found) const {
-  Segment& segment = segments_[FindSegment(order_.Bare(internal_key))];
-  std::call_once(segment.once, [&] { PrepareLookups(&segment); });
+const L0Index::Segment& L0Index::ForLookups(size_t segment) const {
+  Segment& lazy = segments_[segment];
+  std::call_once(lazy.once, [&] { PrepareLookups(&lazy); });
+  return lazy;
+}
+
+size_t L0Index::FindFiles(const Slice& internal_key,
+                          std::vector<uint32_t>* found) const {
+  const size_t number = FindSegment(order_.Bare(internal_key));
+  const Segment& segment = ForLookups(number);
+  PayRent(number, segment.lookup_nanos, kFreeGetNanos);
   const auto first = static_cast<ptrdiff_t>(found->size());
   if (segment.stack) {
-    segment.stack->FindHolders(internal_key, found);
+    if (segment.stack->FindHolders(internal_key, found)) {
+      // Stock would probe no filter past the first that matches.
+      tickers_.Spared(found->begin() + first == found->end()
+                          ? segment.stacked.size()
+                          : (*found)[first]);
+    }
     for (auto lane = found->begin() + first; lane != found->end(); ++lane) {
       *lane = segment.stacked[*lane];
     }
@@ -109,6 +151,57 @@ void L0Index::FindFiles(const Slice& internal_key,
     const auto middle = found->insert(found->end(), segment.others.begin(),
                                       segment.others.end());
     std::inplace_merge(found->begin() + first, middle, found->end());
+  }
+  return number;
+}
+
+bool L0Index::CellHolds(const Slice& internal_key, size_t from) const {
+  const auto& all = positions(FindSegment(order_.Bare(internal_key)));
+  return std::any_of(std::lower_bound(all.begin(), all.end(), from), all.end(),
+                     [&](uint32_t position) {
+                       const CellReader* reader = cell(position);
+                       return reader != nullptr && reader->Holds(internal_key);
+                     });
+}
+
+double L0Index::BytesBefore(
+    const Slice& internal_key, bool live,
+    const std::function<uint64_t(const FdWithKeyRange&)>& offset_in) const {
+  const size_t number = FindSegment(order_.Bare(internal_key));
+  const Segment& segment = ForLookups(number);
+  double bytes = live ? segment.live_bytes_before : segment.bytes_before;
+  const auto add = [&](uint32_t position, double offset) {
+    bytes += live ? offset * census_.files[position].live : offset;
+  };
+  for (const uint32_t position : segment.others) {
+    add(position, static_cast<double>(offset_in(file(position))));
+  }
+  if (segment.stack) {
+    Probe probe = segment.stack->MakeProbe(internal_key, /*past_equal=*/false,
+                                           /*verify=*/false);
+    std::vector<uint32_t> entries(segment.stacked.size());
+    segment.stack->Cascade(&probe, entries.data());
+    for (size_t lane = 0; lane < entries.size(); ++lane) {
+      const uint32_t position = segment.stacked[lane];
+      add(position, segment.stack->lane(lane).table->PartBefore(entries[lane]) *
+                        static_cast<double>(file(position).fd.GetFileSize()));
+    }
+  }
+  if (live) {
+    PayRent(number,
+            segment.stacked.size() * kLaneNanos +
+                segment.others.size() * kTableNanos,
+            kFreeSeekNanos);
+  }
+  return bytes;
+}
+
+// The newest files may be wide ones, and the oldest from before a split.
+void L0Index::PayRent(size_t segment, uint64_t nanos,
+                      uint64_t free_nanos) const {
+  if (nanos > free_nanos && !positions(segment).empty()) {
+    const uint32_t middle = positions(segment)[positions(segment).size() / 2];
+    rent_.Pay(nanos - free_nanos, order_.Bare(file(middle).smallest_key));
   }
 }
 

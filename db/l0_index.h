@@ -10,25 +10,34 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
 #include "db/version_edit.h"
+#include "shale/db/census.h"
+#include "shale/db/read_rent.h"
 #include "shale/table/cell_reader.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
+class Family;
 struct ScanPlan;
 
 class L0Index {
  public:
-  // `order` outlives the index.
-  L0Index(const KeyOrder& order, const LevelFilesBrief& files);
+  // `family` outlives the index.
+  L0Index(Family* family, const VersionStorageInfo& version,
+          const ImmutableOptions& ioptions, const MutableCFOptions& options);
   ~L0Index();
 
   const KeyOrder& order() const { return order_; }
+  const Census& census() const { return census_; }
+  const FilterTickers& tickers() const { return tickers_; }
+  // Null unless the user filters by prefix.
+  const Prefixes* prefixes() const { return prefixes_ ? &*prefixes_ : nullptr; }
   size_t num_files() const { return files_.num_files; }
   const FdWithKeyRange& file(uint32_t position) const {
     return files_.files[position];
@@ -54,7 +63,22 @@ class L0Index {
   size_t FindSegment(const Slice& key) const;
 
   // Appends the files that may affect the user key of `internal_key`, in order.
-  void FindFiles(const Slice& internal_key, std::vector<uint32_t>* found) const;
+  // Returns the key's segment.
+  size_t FindFiles(const Slice& internal_key,
+                   std::vector<uint32_t>* found) const;
+
+  // Whether a cell from the position `from` on has that user key.
+  bool CellHolds(const Slice& internal_key, size_t from) const;
+
+  // How many of L0's bytes lie before `internal_key`: as they are, or with
+  // `live` as they will be once compacted. `offset_in` says it of one file.
+  double BytesBefore(
+      const Slice& internal_key, bool live,
+      const std::function<uint64_t(const FdWithKeyRange&)>& offset_in) const;
+
+  // Books a read's time against the column of a key or of a segment's files.
+  ReadRent& rent() const { return rent_; }
+  void PayRent(size_t segment, uint64_t nanos, uint64_t free_nanos) const;
 
   // What the hints of a new cell around `key` should point into; may be null.
   const RowTable* NewestTable(const Slice& key) const;
@@ -72,6 +96,11 @@ class L0Index {
     std::optional<RowStack> stack;
     std::vector<uint32_t> stacked;
     std::vector<uint32_t> others;
+    uint64_t lookup_nanos = 0;
+
+    // Of the files that end in earlier segments.
+    double bytes_before = 0;
+    double live_bytes_before = 0;
   };
 
   struct LazyPlan {
@@ -80,10 +109,15 @@ class L0Index {
   };
 
   void Cut();
+  const Segment& ForLookups(size_t segment) const;
   void PrepareLookups(Segment* segment) const;
 
   const KeyOrder& order_;
+  ReadRent& rent_;
   const LevelFilesBrief files_;
+  const Census census_;
+  FilterTickers tickers_;
+  std::optional<Prefixes> prefixes_;
   std::vector<Slice> starts_;
   std::vector<std::pair<uint32_t, uint32_t>> spans_;
   mutable std::deque<Segment> segments_;

@@ -8,6 +8,7 @@
 #include "shale/env/requests.h"
 #include "table/block_based/block_based_table_builder.h"
 #include "table/merging_iterator.h"
+#include "util/random.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -17,6 +18,34 @@ class OwningStackIterator : private RowStack, public StackIterator {
   OwningStackIterator(const std::vector<const RowTable*>& tables, bool verify)
       : RowStack(tables, nullptr),
         StackIterator(this, verify, /*lazy_values=*/false) {}
+};
+
+// Has no entries. It books what each seek costs in the runs that stock reads.
+class RunToll : public InternalIterator {
+ public:
+  RunToll(const L0Index& index, size_t runs) : index_(index), runs_(runs) {}
+
+  void Seek(const Slice& target) override {
+    Pay(index_.FindSegment(index_.order().Bare(target)));
+  }
+  void SeekForPrev(const Slice& target) override { Seek(target); }
+  void SeekToFirst() override { Pay(0); }
+  void SeekToLast() override { Pay(index_.num_segments() - 1); }
+
+  bool Valid() const override { return false; }
+  void Next() override {}
+  void Prev() override {}
+  Slice key() const override { return {}; }
+  Slice value() const override { return {}; }
+  Status status() const override { return Status::OK(); }
+
+ private:
+  void Pay(size_t segment) const {
+    index_.PayRent(segment, runs_ * kTableNanos, kFreeSeekNanos);
+  }
+
+  const L0Index& index_;
+  const size_t runs_;
 };
 
 void AddCellLayer(const CellLayer& layer, const ReadOptions& options,
@@ -52,16 +81,25 @@ bool IsPlainTable(const Slice& mapped, uint64_t table_size) {
 }  // namespace
 
 autovector<LevelFilesBrief>* NarrowedLevels::Narrow(const Slice& internal_key) {
+  if (index_->num_files() == 0) {
+    return all_;
+  }
   std::vector<uint32_t> positions;
-  index_->FindFiles(internal_key, &positions);
+  segment_ = index_->FindFiles(internal_key, &positions);
+  keys_ = 1;
   return Keep(positions);
 }
 
 autovector<LevelFilesBrief>* NarrowedLevels::Narrow(
     const MultiGetContext::Range& keys) {
+  if (index_->num_files() == 0) {
+    return all_;
+  }
   std::vector<uint32_t> positions;
-  for (auto key = keys.begin(); key != keys.end(); ++key) {
-    index_->FindFiles(key->ikey, &positions);
+  for (auto key = keys.begin(); key != keys.end(); ++key, ++keys_) {
+    const size_t before = positions.size();
+    const size_t segment = index_->FindFiles(key->ikey, &positions);
+    segment_ = positions.size() > before + 1 || keys_ == 0 ? segment : segment_;
   }
   std::sort(positions.begin(), positions.end());
   positions.erase(std::unique(positions.begin(), positions.end()),
@@ -78,22 +116,44 @@ autovector<LevelFilesBrief>* NarrowedLevels::Keep(
   narrowed_.emplace(*all_);
   narrowed_->front().files = files_.data();
   narrowed_->front().num_files = files_.size();
+  operands_before_ = CellReader::OperandsRead();
   return &*narrowed_;
+}
+
+void NarrowedLevels::PayForOperands() const {
+  index_->PayRent(
+      segment_, (CellReader::OperandsRead() - operands_before_) * kOperandNanos,
+      keys_ * kFreeGetNanos);
 }
 
 void AddL0Iterators(
     const L0Index& index, const ReadOptions& options,
     bool allow_unprepared_value, MergeIteratorBuilder* builder,
     const std::function<void(const LevelFilesBrief*)>& add_run) {
+  size_t runs = 0;
   // A table filter must be asked about each file.
   for (const auto& layer :
        index.scan_plan(options.table_filter != nullptr).layers) {
     if (const auto* run = std::get_if<SortedRun>(&layer)) {
       add_run(&run->brief);
+      ++runs;
     } else {
       AddCellLayer(std::get<CellLayer>(layer), options, allow_unprepared_value,
                    builder);
     }
+  }
+  if (runs * kTableNanos > kFreeSeekNanos) {
+    builder->AddPointAndTombstoneIterator(
+        new (builder->GetArena()->AllocateAligned(sizeof(RunToll)))
+            RunToll(index, runs),
+        nullptr);
+  }
+}
+
+void OnTailingSeek(const L0Index* index) {
+  if (index != nullptr) {
+    index->PayRent(Random::GetTLSInstance()->Next() % index->num_segments(),
+                   index->num_files() * kCellNanos, kFreeSeekNanos);
   }
 }
 
@@ -146,6 +206,10 @@ Status CellOpener::Upgrade(const FileMetaData& file,
     reader->reset();
   }
   return s;
+}
+
+bool IsOpenCell(const FileMetaData& file) {
+  return CellReader::From(file.fd.table_reader) != nullptr;
 }
 
 size_t OpenFileCharge(const TableReader& reader) {

@@ -28,6 +28,13 @@ class NarrowedLevels {
   // `index` is null where L0 is not a matrix.
   NarrowedLevels(const L0Index* index, autovector<LevelFilesBrief>* levels)
       : index_(index), all_(levels) {}
+  NarrowedLevels(const NarrowedLevels&) = delete;
+  NarrowedLevels& operator=(const NarrowedLevels&) = delete;
+  ~NarrowedLevels() {
+    if (narrowed_) {
+      PayForOperands();
+    }
+  }
 
   // `keys` is an internal key or a MultiGet range.
   template <class Keys>
@@ -39,11 +46,15 @@ class NarrowedLevels {
   autovector<LevelFilesBrief>* Narrow(const Slice& internal_key);
   autovector<LevelFilesBrief>* Narrow(const MultiGetContext::Range& keys);
   autovector<LevelFilesBrief>* Keep(const std::vector<uint32_t>& positions);
+  void PayForOperands() const;
 
   const L0Index* const index_;
   autovector<LevelFilesBrief>* const all_;
   std::vector<FdWithKeyRange> files_;
   std::optional<autovector<LevelFilesBrief>> narrowed_;
+  size_t segment_ = 0;  // Of one of the keys.
+  size_t keys_ = 0;
+  uint64_t operands_before_ = 0;
 };
 
 // Adds all of L0 to `builder`, newest first. Files that the hinted iterator
@@ -51,6 +62,9 @@ class NarrowedLevels {
 void AddL0Iterators(const L0Index& index, const ReadOptions& options,
                     bool allow_unprepared_value, MergeIteratorBuilder* builder,
                     const std::function<void(const LevelFilesBrief*)>& add_run);
+
+// A tailing iterator seeks in every file of L0. `index` may be null.
+void OnTailingSeek(const L0Index* index);
 
 // Gathers a compaction's cells into one input.
 class ColumnInput {
@@ -78,6 +92,9 @@ class CellOpener {
   const ImmutableOptions& ioptions_;
   std::unique_ptr<MappingRequest> request_;
 };
+
+// Whether its properties are at hand, without IO.
+bool IsOpenCell(const FileMetaData& file);
 
 // What `reader` counts against max_open_files: a cell holds no descriptor.
 size_t OpenFileCharge(const TableReader& reader);

@@ -12,6 +12,66 @@ bool LayerIterator::Open(size_t segment) {
   return column.stack.has_value();
 }
 
+// As in stock's tables, whose results past the prefix are then undefined.
+bool LayerIterator::SeeksWithinPrefix(const Slice& prefix,
+                                      bool backward) const {
+  if (!options_.auto_prefix_mode) {
+    return !options_.total_order_seek || options_.prefix_same_as_start;
+  }
+  const Prefixes& prefixes = *index_.prefixes();
+  const Slice* bound = options_.iterate_upper_bound;
+  size_t length = 0;
+  return !backward && bound != nullptr &&
+         (prefixes.Has(*bound, prefix) ||
+          (prefixes.extractor->FullLengthEnabled(&length) &&
+           bound->size() == length &&
+           order_.ucmp()->IsSameLengthImmediateSuccessor(prefix, *bound)));
+}
+
+bool LayerIterator::MayHavePrefix(const Slice& target, bool backward) const {
+  const Prefixes* prefixes = index_.prefixes();
+  const Slice key = order_.Bare(target);
+  if (prefixes == nullptr || !prefixes->extractor->InDomain(key)) {
+    return true;
+  }
+  const Slice prefix = prefixes->extractor->Transform(key);
+  // A prefix that goes on in another segment is in some cell anyway.
+  if (!SeeksWithinPrefix(prefix, backward) ||
+      (segment_ > 0 && prefixes->Has(index_.start(segment_), prefix)) ||
+      (segment_ + 1 < index_.num_segments() &&
+       prefixes->Has(index_.start(segment_ + 1), prefix))) {
+    return true;
+  }
+  const auto& stack = layer_.column(segment_).stack;
+  const bool matched = stack && stack->HoldsPrefix(target, prefix);
+  index_.tickers().Sought(matched);
+  return matched;
+}
+
+bool LayerIterator::OpenAt(const Slice& target, bool backward) {
+  const bool has_cells = Open(index_.FindSegment(order_.Bare(target)));
+  const size_t lanes = has_cells ? layer_.column(segment_).stack->size() : 0;
+  const bool wanted = status().ok() && MayHavePrefix(target, backward);
+  index_.PayRent(segment_, lanes * (wanted ? kLaneNanos : kFilterNanos),
+                 wanted ? kFreeSeekNanos : kFreeGetNanos);
+  if (wanted && has_cells) {
+    Position(target, backward, /*inclusive=*/true);
+  }
+  return wanted;
+}
+
+// A tombstone also stands for the entry that it hides below.
+inline void LayerIterator::PayIfDead(const Slice& passed) const {
+  const ValueType type = ExtractValueType(passed);
+  const Slice bare = order_.Bare(passed);
+  if (type == kTypeDeletion || type == kTypeSingleDeletion ||
+      type == kTypeDeletionWithTimestamp) {
+    index_.rent().Pay(2 * kDeadEntryNanos, bare);
+  } else if (Valid() && order_.Bare(key()) == bare) {
+    index_.rent().Pay(kDeadEntryNanos, bare);
+  }
+}
+
 void LayerIterator::SeekToFirst() {
   if (Open(0)) {
     StackIterator::SeekToFirst();
@@ -27,27 +87,29 @@ void LayerIterator::SeekToLast() {
 }
 
 void LayerIterator::Seek(const Slice& target) {
-  if (Open(index_.FindSegment(order_.Bare(target)))) {
-    StackIterator::Seek(target);
+  if (OpenAt(target, /*backward=*/false)) {
+    SkipForward();
   }
-  SkipForward();
 }
 
 void LayerIterator::SeekForPrev(const Slice& target) {
-  if (Open(index_.FindSegment(order_.Bare(target)))) {
-    StackIterator::SeekForPrev(target);
+  if (OpenAt(target, /*backward=*/true)) {
+    SkipBackward();
   }
-  SkipBackward();
 }
 
 void LayerIterator::Next() {
+  const Slice passed = key();
   StackIterator::Next();
   SkipForward();
+  PayIfDead(passed);
 }
 
 void LayerIterator::Prev() {
+  const Slice passed = key();
   StackIterator::Prev();
   SkipBackward();
+  PayIfDead(passed);
 }
 
 // A cell that overhangs its segment is in the next one too, and is read there.

@@ -27,6 +27,11 @@ class LayerIterator final : public StackIterator {
 
  private:
   bool Open(size_t segment);
+  // Returns false if the layer has nothing for a seek to `target`.
+  bool OpenAt(const Slice& target, bool backward);
+  bool SeeksWithinPrefix(const Slice& prefix, bool backward) const;
+  bool MayHavePrefix(const Slice& target, bool backward) const;
+  void PayIfDead(const Slice& passed) const;
   void SkipForward();
   void SkipBackward();
 

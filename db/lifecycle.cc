@@ -102,9 +102,45 @@ uint64_t L0Size(const Instance& db) {
   if (db.settings.l0_size || !db.device || !db.db_dir) {
     return db.settings.l0_size.value_or(kMaxDefaultL0Size);
   }
-  // What the DB already has there was free when it first opened.
-  const uint64_t free = db.device->free_bytes + StoredNvmBytes(*db.db_dir);
+  // What the process already has there was free when it first opened.
+  const uint64_t free = db.device->free_bytes + StoredNvmBytes(*db.db_dir) +
+                        *SharedUsage(db.settings.nvm_dir);
   return std::clamp(free / 2, kMinL0Size, kMaxDefaultL0Size);
+}
+
+uint64_t NvmDirLimit(const Instance& db) {
+  return db.settings.nvm_dir_limit.value_or(db.device->total_bytes / 10 * 9);
+}
+
+uint64_t WalSize(const std::vector<ColumnFamilyDescriptor>& families) {
+  uint64_t size = 0;
+  for (const ColumnFamilyDescriptor& family : families) {
+    size = std::max<uint64_t>(size, family.options.write_buffer_size);
+  }
+  return size;
+}
+
+// `db` outlives the result, and gets its tiers later.
+Limits LimitsOf(const Instance& db, const ImmutableDBOptions& options,
+                uint64_t wal_size) {
+  Limits limits;
+  limits.l0_size = L0Size(db);
+  limits.shared = !db.settings.l0_size;
+  if (db.read_only) {
+    return limits;
+  }
+  limits.quota = options.sst_file_manager;
+  if (db.device && db.db_dir) {
+    limits.nvm_dir = db.settings.nvm_dir;
+    limits.nvm_dir_limit = NvmDirLimit(db);
+    limits.nvm_usage = [&db, wal_size] {
+      const auto usage = db.tiers ? db.tiers->usage() : Container::Usage();
+      return Limits::NvmUsage{
+          usage.cell_bytes + usage.wal_bytes - usage.free_bytes,
+          usage.wal_bytes > 0 ? wal_size : 0};
+    };
+  }
+  return limits;
 }
 
 Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
@@ -116,13 +152,12 @@ Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
   tiers.db_dir = db_dir;
   tiers.remote = ServerOf(settings);
   tiers.log = options.info_log;
+  tiers.wal_size = WalSize(families);
 
   std::vector<DbPath> paths = options.db_paths;
   for (const ColumnFamilyDescriptor& family : families) {
     paths.insert(paths.end(), family.options.cf_paths.begin(),
                  family.options.cf_paths.end());
-    tiers.wal_size =
-        std::max<uint64_t>(tiers.wal_size, family.options.write_buffer_size);
   }
   paths.emplace_back(options.GetWalDir(), 0);
   std::optional<std::string> dir;
@@ -141,8 +176,7 @@ Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
     // Through the page cache, a write and a sync cost less than a mapping.
     tiers.map_wals = db->device->persistence != Persistence::kFile;
     tiers.limits.cell_bytes = db->matrix->l0_size();
-    tiers.limits.device_bytes =
-        settings.nvm_dir_limit.value_or(db->device->total_bytes / 10 * 9);
+    tiers.limits.device_bytes = NvmDirLimit(*db);
     // `dir` is the WAL's, which came last.
     if (dir &&
         settings.nvm_wal.value_or(Canonical(*dir) == Canonical(db_dir))) {
@@ -209,7 +243,8 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
   if (db->settings.matrix()) {
     const Medium medium =
         db->settings.nvm_dir.empty() ? Medium::kDisk : Medium::kMemory;
-    db->matrix = std::make_shared<Matrix>(L0Size(*db), medium, options.clock);
+    db->matrix = std::make_shared<Matrix>(
+        LimitsOf(*db, options, WalSize(families)), medium, options.clock);
   }
   LogSettings(options.logger, *db, found.source);
   if (!read_only && found.db_dir) {
@@ -222,13 +257,11 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
   return s;
 }
 
-void OnTick(const ImmutableDBOptions& options, InstrumentedMutex* db_mutex,
-            WriteController* controller) {
+void OnTick(const ImmutableDBOptions& options, InstrumentedMutex*,
+            WriteController*) {
   const Instance* db = options.shale_db.get();
   if (db != nullptr && db->matrix != nullptr) {
     db->io_buffers->Trim();
-    const InstrumentedMutexLock lock(db_mutex);
-    db->matrix->LiftIdleLimit(controller);
   }
   if (db == nullptr || db->tiers == nullptr) {
     return;

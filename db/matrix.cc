@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <chrono>
-#include <set>
 #include <thread>
 
 #include "db/column_family.h"
 #include "db/compaction/compaction.h"
 #include "db/version_set.h"
+#include "db/write_controller.h"
 #include "shale/db/epochs.h"
 #include "shale/db/family.h"
+#include "shale/db/fold.h"
+#include "shale/db/l0_index.h"
+#include "shale/db/scale.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -20,15 +23,15 @@ using std::chrono::milliseconds;
 constexpr milliseconds kWaitForStart{50};
 constexpr milliseconds kWaitForRoom{2000};
 
+// The levels follow the budget over about so many seconds.
+constexpr uint64_t kSteadySeconds = 16;
+
 DrainedColumn Describe(Compaction* compaction) {
   const Family& family = *compaction->immutable_options()->shale_family;
   const MutableCFOptions& options = *compaction->mutable_cf_options();
   const std::vector<FileMetaData*>& cells = *compaction->inputs(0);
-  const Budget budget = family.budget(options);
   DrainedColumn job;
-  for (const FileMetaData* cell : cells) {
-    job.cells += budget.Weight(cell->fd.GetFileSize());
-  }
+  job.cells = family.sizes().Weight(TotalFileSize(cells), cells.size());
   job.rewritten = compaction->CalculateTotalInputSize() - TotalFileSize(cells);
   for (const auto& [level, file] : compaction->edit()->GetNewFiles()) {
     job.written += file.fd.GetFileSize();
@@ -44,67 +47,138 @@ bool IsLive(ColumnFamilyData* cfd) {
          cfd->mem() != nullptr;
 }
 
+bool Compacts(ColumnFamilyData* cfd) {
+  return IsLive(cfd) &&
+         !cfd->GetLatestMutableCFOptions()->disable_auto_compactions;
+}
+
+const Census& CensusOf(ColumnFamilyData* cfd) {
+  return cfd->current()->storage_info()->shale_l0->census();
+}
+
+// An open goes on from the last cell's epoch, and thousands of ingestions could
+// reach a row's block too. Either way, the next file would pass for a cell.
+void LeaveRowEpochs(ColumnFamilyData* cfd) {
+  if (const uint64_t next = cfd->GetNextEpochNumber(); IsInRow(next)) {
+    cfd->SetNextEpochNumber(RowOf(next) + kEpochsPerRow);
+  }
+}
+
 }  // namespace
 
-Matrix::Matrix(uint64_t l0_size, Medium medium, SystemClock* clock)
-    : l0_size_(l0_size), medium_(medium), clock_(clock), drain_(l0_size) {}
+Matrix::Matrix(Limits limits, Medium medium, SystemClock* clock)
+    : l0_size_(limits.l0_size),
+      medium_(medium),
+      clock_(clock),
+      allowance_(std::move(limits), &upkeep_),
+      drain_(l0_size_),
+      pacer_(clock),
+      budget_(l0_size_),
+      steady_budget_(l0_size_),
+      ceiling_(l0_size_) {}
+
+Matrix::~Matrix() = default;
+
+CellSizes Matrix::sizes() const {
+  return {ceiling_, Scale::OfProcess().min_cell_bytes, medium_};
+}
+
+template <class Predicate>
+bool Matrix::AnyJob(const Predicate& predicate) const {
+  return std::any_of(running_.begin(), running_.end(),
+                     [&](const auto& job) { return predicate(job.second); });
+}
 
 // A compaction holds its Version, and so keeps the cells that others drain
 // meanwhile. They are about to be free, unless it is a long one: then the rest
 // spill.
 uint64_t Matrix::LingeringBytes() const {
   uint64_t bytes = 0;
-  for (const auto& [compaction, drained_before] : running_) {
-    bytes = std::max(bytes, drained_bytes_ - drained_before);
+  for (const auto& [compaction, job] : running_) {
+    bytes = std::max(bytes, drained_bytes_ - job.drained_before);
   }
-  return std::min(bytes, l0_size_ / 4);
+  return std::min(bytes, budget_ / 4);
 }
 
 void Matrix::Refresh() {
-  uint64_t total = 0;
+  const CellSizes cell_sizes = sizes();
+  Occupancy l0;
+  l0.flushed = flushed_bytes_;
   uint64_t idle = 0;
   uint64_t unflushed = 0;
   uint64_t memtable_size = 0;
   size_t active = 0;
+  size_t columns = 1;
   most_idle_bytes_ = 0;
+  hurry_ = false;
   for (auto& [cfd, family_idle] : idle_bytes_) {
     family_idle = 0;
     if (!IsLive(cfd)) {
       continue;
     }
+    LeaveRowEpochs(cfd);
     const VersionStorageInfo& version = *cfd->current()->storage_info();
     active += version.num_non_empty_levels() > 0 ? 1 : 0;
     // Nobody waits for cells that will not be compacted.
-    const MutableCFOptions& options = *cfd->GetLatestMutableCFOptions();
-    if (options.disable_auto_compactions) {
+    if (!Compacts(cfd)) {
       continue;
     }
-    const Budget budget = cfd->ioptions()->shale_family->budget(options);
-    for (const FileMetaData* file : version.LevelFiles(0)) {
-      total += budget.Weight(file->fd.GetFileSize());
-      // Deletions count as the space that they will free.
-      family_idle += file->being_compacted
-                         ? 0
-                         : budget.Weight(file->compensated_file_size);
+    const Family& family = *cfd->ioptions()->shale_family;
+    const Census& census = CensusOf(cfd);
+    l0.bytes += census.held.l0_bytes;
+    l0.weight += cell_sizes.Weight(census.held.l0_bytes, census.files.size());
+    l0.row = std::max(l0.row, family.typical_row());
+    // Deletions count as the space that they will free.
+    uint64_t bytes = census.compensated_bytes;
+    uint64_t cells = census.files.size();
+    for (const auto& [compaction, job] : running_) {
+      if (job.cfd == cfd) {
+        bytes -= std::min(bytes, job.compensated_bytes);
+        cells -= std::min(cells, job.cells);
+        hurry_ |= family.idle() ||
+                  census.held.top.sizes.size() >= 2 * census.held.trigger;
+      }
     }
+    family_idle = cell_sizes.Weight(bytes, cells);
     idle += family_idle;
     most_idle_bytes_ = std::max(most_idle_bytes_, family_idle);
     unflushed += cfd->mem()->ApproximateMemoryUsageFast() +
                  cfd->imm()->ApproximateUnflushedMemTablesMemoryUsage();
-    memtable_size = std::max(memtable_size, options.write_buffer_size);
+    memtable_size = std::max(
+        memtable_size, cfd->GetLatestMutableCFOptions()->write_buffer_size);
+    columns = std::max(columns, family.fair_columns());
   }
+  const Allowance::Sizes allowed = allowance_.Update(l0);
+  budget_ = allowed.budget;
+  ceiling_ = allowed.ceiling;
+  steady_budget_ = std::min<uint64_t>(steady_budget_, allowed.ceiling);
+  drain_.Resize(allowed.budget);
+
   unflushed = static_cast<uint64_t>(static_cast<double>(unflushed) * yield_);
-  const Budget budget(l0_size_, memtable_size, medium_);
+  const Budget budget(allowed.budget, memtable_size, columns);
   const uint64_t lingering = LingeringBytes();
   urgency_ = idle == 0 ? 0 : budget.Urgency(idle + lingering, unflushed);
-  total += total == 0 ? 0 : lingering;
+  const uint64_t total = l0.weight == 0 ? 0 : l0.weight + lingering;
   must_pace_ = total > 0 && budget.MustPace(total, unflushed);
   throttle_ = budget.Throttle(total, unflushed);
-  past_half_ = total > l0_size_ / 2;
-  drain_.SetBusy(clock_->NowNanos() / 1000, urgency_ >= 1 || !columns_.empty());
+  past_half_ = total > allowed.budget / 2;
+  drain_.SetBusy(clock_->NowNanos() / 1000,
+                 urgency_ >= 1 || AnyJob([](const Job& job) {
+                   return job.move && job.move->cause == Cause::kBudget;
+                 }));
   active_families_ = active;
   drainable_bytes_ = total;
   running_compactions_ = running_.size();
+}
+
+std::vector<ColumnFamilyData*> Matrix::CompactingFamilies() const {
+  std::vector<ColumnFamilyData*> families;
+  for (const auto& [cfd, idle] : idle_bytes_) {
+    if (Compacts(cfd)) {
+      families.push_back(cfd);
+    }
+  }
+  return families;
 }
 
 // Those that hold the most, which have the fullest columns.
@@ -125,88 +199,171 @@ std::vector<ColumnFamilyData*> Matrix::FamiliesToDrain() const {
 }
 
 int Matrix::BusyThreads() const {
-  auto busy = static_cast<int>(running_.size());
-  for (const auto& [compaction, threads] : columns_) {
-    busy += threads - 1;
+  int busy = 0;
+  for (const auto& [compaction, job] : running_) {
+    busy += job.threads;
   }
   return busy;
 }
 
 bool Matrix::RunsSplitColumn(const ColumnFamilyData* cfd) const {
-  return std::any_of(columns_.begin(), columns_.end(), [&](const auto& column) {
-    return column.second > 1 && column.first->column_family_data() == cfd;
+  return AnyJob(
+      [&](const Job& job) { return job.cfd == cfd && job.threads > 1; });
+}
+
+bool Matrix::RunsInL0(const ColumnFamilyData* cfd) const {
+  return AnyJob([&](const Job& job) {
+    return job.cfd == cfd && (job.cells > 0 || job.Is(Move::Kind::kFold));
   });
 }
 
-void Matrix::CompactionStarted(const Compaction* compaction) {
-  if (compaction != nullptr) {
-    running_[compaction] = drained_bytes_;
-    Refresh();
+void Matrix::CompactionStarted(ColumnFamilyData* cfd,
+                               const Compaction* compaction,
+                               std::optional<Move> move, int threads) {
+  if (compaction == nullptr) {
+    return;
   }
-}
-
-void Matrix::ColumnStarted(const Compaction* compaction, int threads) {
-  parallel_column_compactions_ += columns_.empty() ? 0 : 1;
-  split_column_compactions_ += threads > 1 ? 1 : 0;
-  columns_[compaction] = threads;
-  CompactionStarted(compaction);
+  Job job{cfd, move, threads, drained_bytes_};
+  if (compaction->start_level() == 0 && compaction->output_level() > 0) {
+    for (const FileMetaData* file : *compaction->inputs(0)) {
+      ++job.cells;
+      job.compensated_bytes += file->compensated_file_size;
+    }
+  }
+  const auto drains = [](const Job& it) { return it.Is(Move::Kind::kDrain); };
+  counts_.parallel_drains += drains(job) && AnyJob(drains) ? 1 : 0;
+  counts_.split_drains += threads > 1 ? 1 : 0;
+  running_[compaction] = job;
+  Refresh();
 }
 
 void Matrix::CompactionEnded(Compaction* compaction, bool ok) {
-  running_.erase(compaction);
-  const bool column = columns_.erase(compaction) > 0;
+  Family& family = *compaction->immutable_options()->shale_family;
+  const auto ended = running_.extract(compaction);
+  const Job job = ended ? ended.mapped() : Job();
+  if (job.Is(Move::Kind::kFold)) {
+    family.SetFold(nullptr);
+  }
   // One that was given up for lack of space has an empty edit.
-  if (column && ok && !compaction->edit()->GetDeletedFiles().empty()) {
-    const std::vector<FileMetaData*>& cells = *compaction->inputs(0);
-    const DrainedColumn job = Describe(compaction);
-    drain_.SetBusy(clock_->NowNanos() / 1000, true);
-    drain_.Drained(job);
-    drained_bytes_ += job.cells;
-    ++column_compactions_;
-    max_column_bytes_ = std::max(max_column_bytes_, TotalFileSize(cells));
-    max_column_job_bytes_ =
-        std::max(max_column_job_bytes_, compaction->CalculateTotalInputSize());
+  if (ok && !compaction->edit()->GetDeletedFiles().empty()) {
+    family.CompactionDone(*compaction);
+    if (job.Is(Move::Kind::kDrain)) {
+      ColumnDrained(compaction, job.move->cause);
+    }
+    counts_.folds += job.Is(Move::Kind::kFold) ? 1 : 0;
+    counts_.sinks += job.Is(Move::Kind::kSink) ? 1 : 0;
   }
   Refresh();
 }
 
-bool Matrix::Pace(WriteController* controller) {
-  Refresh();
-  const uint64_t now = clock_->NowNanos() / 1000;
-  // Writers that press against the limit would fill any room in one burst.
-  const bool pressed = pacer_.Pressed(*controller, now);
-  std::optional<uint64_t> rate;
-  if (must_pace_ || (pressed && past_half_)) {
-    rate = static_cast<uint64_t>(throttle_ * drain_.BytesPerSecond() / yield_);
+void Matrix::ColumnDrained(Compaction* compaction, Cause cause) {
+  const DrainedColumn job = Describe(compaction);
+  // Columns that go early would make L0 seem slow to drain.
+  if (cause == Cause::kBudget || urgency_ >= 1) {
+    drain_.SetBusy(clock_->NowNanos() / 1000, true);
+    drain_.Drained(job);
   }
-  pacer_.Apply(controller, urgency_ >= 1, rate, now);
+  drained_bytes_ += job.cells;
+  ++counts_.drains;
+  ++counts_.drains_by_cause[static_cast<size_t>(cause)];
+  counts_.max_column_bytes =
+      std::max(counts_.max_column_bytes, TotalFileSize(*compaction->inputs(0)));
+  counts_.max_column_job_bytes = std::max(
+      counts_.max_column_job_bytes, compaction->CalculateTotalInputSize());
+}
+
+bool Matrix::Pace(ColumnFamilySet* all) {
+  Refresh();
+  // Writers that press against the limit would fill any room in one burst.
+  if (must_pace_ || (past_half_ && pacer_.Pressed())) {
+    std::optional<std::vector<uint32_t>> ids(std::in_place);
+    for (const ColumnFamilyData* cfd : CompactingFamilies()) {
+      ids->push_back(cfd->GetID());
+    }
+    std::sort(ids->begin(), ids->end());
+    if (ids->size() == all->NumberOfColumnFamilies()) {
+      ids.reset();
+    }
+    pacer_.Limit(
+        static_cast<uint64_t>(throttle_ * drain_.BytesPerSecond() / yield_),
+        std::move(ids));
+  } else {
+    pacer_.Lift();
+  }
+  // Without pressure, stock runs one compaction at a time.
+  if (urgency_ < 1 && !hurry_ && pacer_.rate() == 0) {
+    pressure_.reset();
+  } else if (pressure_ == nullptr) {
+    pressure_ = all->write_controller()->GetCompactionPressureToken();
+  }
   return must_pace_ && throttle_ < 1;
 }
 
-void Matrix::AddStats(std::map<std::string, uint64_t>* stats) const {
-  std::map<std::string, uint64_t>& out = *stats;
-  for (const auto& [cfd, idle] : idle_bytes_) {
-    if (!IsLive(cfd)) {
-      continue;
-    }
-    const auto& cells = cfd->current()->storage_info()->LevelFiles(0);
-    std::set<uint64_t> rows;
-    for (const FileMetaData* cell : cells) {
-      rows.insert(RowOf(cell->epoch_number));
-    }
-    const auto columns = cfd->ioptions()->shale_family->columns();
-    out["rows"] += rows.size();
-    out["columns"] += columns == nullptr ? 0 : columns->size();
-    out["cells"] += cells.size();
-    out["l0_bytes"] += TotalFileSize(cells);
+bool Matrix::PassTime() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now - aged_at_ >= milliseconds(900)) {
+    aged_at_ = now;
+    allowance_.Age();
+    steady_budget_ = steady_budget_ - steady_budget_ / kSteadySeconds +
+                     budget_ / kSteadySeconds;
   }
-  out["l0_size"] = l0_size_;
-  out["column_compactions"] = column_compactions_;
-  out["parallel_column_compactions"] = parallel_column_compactions_;
-  out["split_column_compactions"] = split_column_compactions_;
-  out["max_column_bytes"] = max_column_bytes_;
-  out["max_column_job_bytes"] = max_column_job_bytes_;
-  out["write_rate_limit"] = pacer_.rate();
+  bool idle = true;
+  for (const auto& [cfd, bytes] : idle_bytes_) {
+    if (IsLive(cfd)) {
+      cfd->ioptions()->shale_family->WatchWrites(cfd, now);
+      idle &= cfd->ioptions()->shale_family->idle();
+    }
+  }
+  return idle;
+}
+
+void Matrix::Close() {
+  pacer_.Lift();
+  pressure_.reset();
+  allowance_.Leave();
+}
+
+void Matrix::AddStats(const Matrix* matrix,
+                      std::map<std::string, uint64_t>* stats) {
+  std::map<std::string, uint64_t>& out = *stats;
+  const auto add = [&](const Census& census, size_t columns) {
+    out["rows"] += census.held.rows;
+    out["columns"] += columns;
+    out["cells"] += census.files.size();
+    out["l0_bytes"] += census.held.l0_bytes;
+    out["mapped_cells"] += census.mapped_cells;
+    out["mapped_bytes"] += census.mapped_bytes;
+  };
+  add(Census(), 0);
+  if (matrix != nullptr) {
+    for (const auto& [cfd, idle] : matrix->idle_bytes_) {
+      const auto columns = cfd->ioptions()->shale_family->columns();
+      if (IsLive(cfd)) {
+        add(CensusOf(cfd), columns == nullptr ? 0 : columns->size());
+      }
+    }
+  }
+  out["l0_size"] = matrix ? matrix->budget() : 0;
+  out["write_rate_limit"] = matrix ? matrix->pacer_.rate() : 0;
+  out["paced_writes"] = matrix ? matrix->pacer_.waits() : 0;
+
+  const Counts counts = matrix ? matrix->counts_ : Counts();
+  out["column_compactions"] = counts.drains;
+  out["parallel_column_compactions"] = counts.parallel_drains;
+  out["split_column_compactions"] = counts.split_drains;
+  for (const auto& [cause, name] : {std::pair(Cause::kBudget, "budget"),
+                                    {Cause::kDue, "marks"},
+                                    {Cause::kReads, "reads"},
+                                    {Cause::kGarbage, "garbage"},
+                                    {Cause::kLooseFiles, "loose_files"},
+                                    {Cause::kIdleness, "idleness"}}) {
+    out[std::string("drains_for_") + name] =
+        counts.drains_by_cause[static_cast<size_t>(cause)];
+  }
+  out["folds"] = counts.folds;
+  out["sinks"] = counts.sinks;
+  out["max_column_bytes"] = counts.max_column_bytes;
+  out["max_column_job_bytes"] = counts.max_column_job_bytes;
 }
 
 Matrix::RowTicket::RowTicket(Matrix* matrix, uint64_t written_bytes,
@@ -220,8 +377,8 @@ Matrix::RowTicket::RowTicket(Matrix* matrix, uint64_t written_bytes,
   const auto start = std::chrono::steady_clock::now();
   auto last_running = start;
   // Rows of over half the budget could never be drained and written at once.
-  while (incoming <= matrix->l0_size_ / 2 &&
-         matrix->drainable_bytes_ + incoming > matrix->l0_size_) {
+  while (incoming <= matrix->budget_ / 2 &&
+         matrix->drainable_bytes_ + incoming > matrix->budget_) {
     const auto now = std::chrono::steady_clock::now();
     last_running = matrix->running_compactions_ > 0 ? now : last_running;
     if (now - last_running > kWaitForStart || now - start > kWaitForRoom) {
@@ -232,6 +389,7 @@ Matrix::RowTicket::RowTicket(Matrix* matrix, uint64_t written_bytes,
 }
 
 void Matrix::RowTicket::Settle(uint64_t row_bytes) {
+  matrix_->flushed_bytes_ += row_bytes;
   if (written_bytes_ == 0) {
     return;
   }
@@ -240,7 +398,7 @@ void Matrix::RowTicket::Settle(uint64_t row_bytes) {
   const double yield =
       std::clamp(static_cast<double>(row_bytes) / written, 0.001, 2.0);
   const double trust =
-      written / (written + static_cast<double>(matrix_->l0_size_) / 8);
+      written / (written + static_cast<double>(matrix_->budget_) / 8);
   matrix_->yield_ = matrix_->yield_ * (1 - trust) + yield * trust;
 }
 

@@ -2,34 +2,46 @@
 // fast the DB may be written.
 //
 // Methods need the DB mutex unless they say otherwise. Whatever changes L0 or
-// starts a compaction calls Refresh, so the rest only read its results.
+// starts a compaction calls Refresh, so the rest only read its results. None
+// takes longer for more cells.
 
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <chrono>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "rocksdb/listener.h"
+#include "shale/db/allowance.h"
 #include "shale/db/budget.h"
+#include "shale/db/cell_sizes.h"
 #include "shale/db/pacer.h"
+#include "shale/db/rent.h"
 
 namespace ROCKSDB_NAMESPACE {
 
 class ColumnFamilyData;
+class ColumnFamilySet;
 class Compaction;
+class WriteControllerToken;
 
 namespace shale {
 
 class Matrix {
  public:
-  Matrix(uint64_t l0_size, Medium medium, SystemClock* clock);
+  Matrix(Limits limits, Medium medium, SystemClock* clock);
+  ~Matrix();
 
   void Add(ColumnFamilyData* cfd) { idle_bytes_[cfd] = 0; }
   void Remove(ColumnFamilyData* cfd) { idle_bytes_.erase(cfd); }
   void Refresh();
+
+  // Those that are not dropped, and have compaction on.
+  std::vector<ColumnFamilyData*> CompactingFamilies() const;
 
   // As Budget::Urgency, over the cells that no compaction has taken.
   double urgency() const { return urgency_; }
@@ -39,28 +51,34 @@ class Matrix {
   // Those of running compactions, with each part of a column that was split.
   int BusyThreads() const;
   bool RunsSplitColumn(const ColumnFamilyData* cfd) const;
+  bool RunsInL0(const ColumnFamilyData* cfd) const;
 
-  // `compaction` may be null.
-  void CompactionStarted(const Compaction* compaction);
-  void ColumnStarted(const Compaction* compaction, int threads);
+  // `compaction` may be null, and `move` is nothing for one of stock's.
+  void CompactionStarted(ColumnFamilyData* cfd, const Compaction* compaction,
+                         std::optional<Move> move = {}, int threads = 1);
   void CompactionEnded(Compaction* compaction, bool ok);
 
   // Returns whether writers are held below the drain rate.
-  bool Pace(WriteController* controller);
-  // No flush or compaction may come to end a limit that outlasts the writes.
-  void LiftIdleLimit(WriteController* controller) {
-    if (pacer_.rate() != 0) {
-      Pace(controller);
-    }
-  }
-  void Close() { pacer_.Release(); }
+  bool Pace(ColumnFamilySet* all);
 
-  void AddStats(std::map<std::string, uint64_t>* stats) const;
+  // What follows from time alone. Returns whether all families are idle.
+  bool PassTime();
+
+  // Must be called while the write controller lives.
+  void Close();
+
+  // All are 0 for a null `matrix`.
+  static void AddStats(const Matrix* matrix,
+                       std::map<std::string, uint64_t>* stats);
 
   // These need no lock.
   uint64_t l0_size() const { return l0_size_; }
-  Medium medium() const { return medium_; }
+  uint64_t budget() const { return budget_; }  // In force; at most l0_size.
+  uint64_t steady_budget() const { return steady_budget_; }
+  CellSizes sizes() const;
   size_t active_families() const { return active_families_; }
+  Pacer& pacer() { return pacer_; }
+  Upkeep& upkeep() { return upkeep_; }
 
   // Counts a row against the budget while it is written, without the DB mutex.
   // Should pacing have let L0 get too full for it, this waits for the
@@ -82,34 +100,62 @@ class Matrix {
   };
 
  private:
+  struct Job {
+    bool Is(Move::Kind kind) const { return move && move->kind == kind; }
+
+    const ColumnFamilyData* cfd = nullptr;
+    std::optional<Move> move;
+    int threads = 1;
+    uint64_t drained_before = 0;  // `drained_bytes_` at its start.
+    // What it takes out of L0.
+    uint64_t cells = 0;
+    uint64_t compensated_bytes = 0;
+  };
+
+  struct Counts {
+    uint64_t drains = 0;
+    uint64_t parallel_drains = 0;
+    uint64_t split_drains = 0;
+    std::array<uint64_t, kNumCauses> drains_by_cause{};
+    uint64_t folds = 0;
+    uint64_t sinks = 0;
+    uint64_t max_column_bytes = 0;
+    uint64_t max_column_job_bytes = 0;
+  };
+
+  template <class Predicate>
+  bool AnyJob(const Predicate& predicate) const;
   uint64_t LingeringBytes() const;
+  void ColumnDrained(Compaction* compaction, Cause cause);
 
   const uint64_t l0_size_;
   const Medium medium_;
   SystemClock* const clock_;
+  Upkeep upkeep_;
+  Allowance allowance_;
 
   std::map<ColumnFamilyData*, uint64_t> idle_bytes_;
   uint64_t most_idle_bytes_ = 0;
   double urgency_ = 0;
+  bool hurry_ = false;
   bool must_pace_ = false;
   bool past_half_ = false;
   double throttle_ = 1;
-  std::map<const Compaction*, int> columns_;  // With their threads.
-  // Every running compaction, with `drained_bytes_` as it was at its start.
-  std::map<const Compaction*, uint64_t> running_;
+  std::map<const Compaction*, Job> running_;
   uint64_t drained_bytes_ = 0;
   DrainMeter drain_;
   Pacer pacer_;
+  std::unique_ptr<WriteControllerToken> pressure_;
+  std::chrono::steady_clock::time_point aged_at_;
+  Counts counts_;
 
-  uint64_t column_compactions_ = 0;
-  uint64_t parallel_column_compactions_ = 0;
-  uint64_t split_column_compactions_ = 0;
-  uint64_t max_column_bytes_ = 0;
-  uint64_t max_column_job_bytes_ = 0;
-
+  std::atomic<uint64_t> budget_;
+  std::atomic<uint64_t> steady_budget_;
+  std::atomic<uint64_t> ceiling_;
   std::atomic<size_t> active_families_{1};
   std::atomic<uint64_t> drainable_bytes_{0};
   std::atomic<uint64_t> incoming_bytes_{0};
+  std::atomic<uint64_t> flushed_bytes_{0};
   std::atomic<size_t> running_compactions_{0};
   // L0 bytes for each byte written: less with overwrites or blob files.
   std::atomic<double> yield_{1};

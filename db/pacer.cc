@@ -3,76 +3,114 @@
 #include <algorithm>
 #include <utility>
 
+#include "db/dbformat.h"
+#include "db/write_batch_internal.h"
+
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
 constexpr uint64_t kMinRate = 64 << 10;
 
-// How much unused rate a writer may save up and spend at once.
+// How much unused rate writers may save up and spend at once.
 constexpr uint64_t kMaxCreditMicros = 20'000;
 
 // A writer that has slept for the limit presses against it for this long.
 constexpr uint64_t kPressMicros = 1'000'000;
 
+constexpr int kSleepMicros = 1000;
+
+uint64_t BytesIn(uint64_t micros, uint64_t rate) {
+  return static_cast<uint64_t>(static_cast<double>(micros) / 1e6 *
+                               static_cast<double>(rate));
+}
+
 }  // namespace
 
-bool Pacer::Pressed(const WriteController& controller, uint64_t now) {
-  // A sleep leaves no credit, and the refill after it a few milliseconds'
-  // worth.
-  if (controller.next_refill_time_ + kMaxCreditMicros / 2 >= now &&
-      controller.credit_in_bytes_ < rate_ / 200) {
-    pressed_until_ = now + kPressMicros;
-  }
-  return delay_ != nullptr && now < pressed_until_;
+void Pacer::Limit(uint64_t rate,
+                  std::optional<std::vector<uint32_t>> families) {
+  const std::lock_guard lock(mutex_);
+  Refill(Now());
+  rate_ = std::max(rate, kMinRate);
+  families_ = std::move(families);
 }
 
-void Pacer::Apply(WriteController* controller, bool parallel,
-                  std::optional<uint64_t> rate, uint64_t now) {
-  if (!parallel) {
-    pressure_.reset();
-  } else if (pressure_ == nullptr) {
-    pressure_ = controller->GetCompactionPressureToken();
-  }
-
-  // A rate that stock has set for a reason of its own stands if it is lower.
-  const bool stock_delays = controller->total_delayed_ > (delay_ ? 1 : 0);
-  const uint64_t stock_rate = std::min(controller->delayed_write_rate_,
-                                       controller->max_delayed_write_rate_);
-  if (!rate) {
-    if (std::exchange(delay_, nullptr) != nullptr) {
-      controller->delayed_write_rate_ =
-          stock_delays ? stock_rate : controller->max_delayed_write_rate_;
-    }
-    rate_ = 0;
-    return;
-  }
-  rate_ = std::max(*rate, kMinRate);
-  if (delay_ == nullptr) {
-    delay_ = controller->GetDelayToken(stock_rate);
-  }
-  controller->delayed_write_rate_ =
-      stock_delays ? std::min(stock_rate, rate_) : rate_;
-
-  uint64_t& credit = controller->credit_in_bytes_;
-  credit = std::min(credit, rate_ / 1000 * kMaxCreditMicros / 1000);
-  uint64_t& refill = controller->next_refill_time_;
-  if (refill != 0 && refill + kMaxCreditMicros < now) {
-    refill = now - kMaxCreditMicros;
-  }
-}
-
-void Pacer::Refund(WriteController* controller, uint64_t bytes) {
-  const auto micros = static_cast<uint64_t>(
-      static_cast<double>(bytes) /
-      static_cast<double>(controller->delayed_write_rate_) * 1e6);
-  uint64_t& refill = controller->next_refill_time_;
-  refill -= std::min(refill, micros);
-}
-
-void Pacer::Release() {
-  pressure_.reset();
-  delay_.reset();
+void Pacer::Lift() {
+  const std::lock_guard lock(mutex_);
   rate_ = 0;
+  paid_ = taken_ = std::max(paid_, taken_);
+}
+
+bool Pacer::Pressed() const {
+  const std::lock_guard lock(mutex_);
+  return rate() != 0 && Now() < pressed_until_;
+}
+
+// REQUIRES: mutex_, as does the next.
+void Pacer::Refill(uint64_t now) {
+  const uint64_t earned = BytesIn(now - std::min(now, refilled_at_), rate());
+  paid_ = std::min(paid_ + earned, taken_ + BytesIn(kMaxCreditMicros, rate()));
+  if (earned > 0 || rate() == 0) {
+    refilled_at_ = now;
+  }
+}
+
+uint64_t Pacer::PacedBytes(const WriteBatch& batch) const {
+  Slice rest = batch.Data();
+  if (!families_ || rest.size() < WriteBatchInternal::kHeader) {
+    return rest.size();
+  }
+  rest.remove_prefix(WriteBatchInternal::kHeader);
+  uint64_t bytes = 0;
+  while (!rest.empty()) {
+    const size_t before = rest.size();
+    char tag = 0;
+    uint32_t family = 0;
+    Slice key;
+    Slice value;
+    Slice other;
+    uint64_t time = 0;
+    if (!ReadRecordFromWriteBatch(&rest, &tag, &family, &key, &value, &other,
+                                  &other, &time)
+             .ok()) {
+      break;  // The write itself will say so.
+    }
+    if (key.size() + value.size() > 0 &&
+        std::binary_search(families_->begin(), families_->end(), family)) {
+      bytes += before - rest.size();
+    }
+  }
+  return bytes;
+}
+
+std::optional<uint64_t> Pacer::Admit(const WriteBatch& batch, bool may_wait) {
+  std::unique_lock lock(mutex_);
+  const uint64_t bytes = rate() == 0 ? 0 : PacedBytes(batch);
+  const uint64_t turn = taken_;
+  if (bytes == 0 || paid_ >= turn) {
+    taken_ += bytes;
+    return 0;
+  }
+  const uint64_t start = Now();
+  Refill(start);
+  if (paid_ < turn) {
+    pressed_until_ = start + kPressMicros;
+    if (!may_wait) {
+      return std::nullopt;
+    }
+    ++waits_;
+  }
+  taken_ += bytes;
+  uint64_t now = start;
+  while (paid_ < turn) {
+    lock.unlock();
+    clock_->SleepForMicroseconds(kSleepMicros);
+    lock.lock();
+    // A test's clock may stand still.
+    now = std::max(Now(), now + kSleepMicros);
+    pressed_until_ = now + kPressMicros;
+    Refill(now);
+  }
+  return now - start;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

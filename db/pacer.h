@@ -1,41 +1,57 @@
-// Applies a write rate through stock's write controller, so that no_slowdown,
-// the stall statistics and listeners work as they do for any delay.
-// REQUIRES: the DB mutex.
+// Holds writers to a rate.
+//
+// A writer waits before it joins RocksDB's queue, so it holds up nobody else.
+// It goes when the bytes before it are paid for, and its own are paid after, so
+// a batch of any size gets its turn. Any thread may call anything.
 
 #pragma once
 
-#include <memory>
+#include <atomic>
+#include <mutex>
 #include <optional>
+#include <vector>
 
-#include "db/write_controller.h"
+#include "rocksdb/system_clock.h"
+#include "rocksdb/write_batch.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
 class Pacer {
  public:
-  // Without `parallel`, stock runs one compaction at a time. `rate` is in bytes
-  // a second, and `now` in microseconds of the monotonic clock.
-  void Apply(WriteController* controller, bool parallel,
-             std::optional<uint64_t> rate, uint64_t now);
+  explicit Pacer(SystemClock* clock) : clock_(clock) {}
 
-  // Whether writers have lately been using all of the rate, and still write.
-  bool Pressed(const WriteController& controller, uint64_t now);
-
-  // Stock charges even for a write that it refuses, and forgives that when the
-  // delay ends. Pacing need not end, so a writer that retries would run up a
-  // debt that shuts everyone out.
-  static void Refund(WriteController* controller, uint64_t bytes);
-
-  // Must be called while the controller lives.
-  void Release();
+  // `rate` is in bytes a second. It holds for the writes to `families`, which
+  // are sorted ids, or without those for all.
+  void Limit(uint64_t rate, std::optional<std::vector<uint32_t>> families);
+  void Lift();
 
   // 0 for no limit.
-  uint64_t rate() const { return rate_; }
+  uint64_t rate() const { return rate_.load(std::memory_order_relaxed); }
+
+  // Whether writers have lately had to wait.
+  bool Pressed() const;
+
+  // Returns the microseconds that it waited, or nothing if it would have had to
+  // and may not. A refused write uses none of the rate.
+  std::optional<uint64_t> Admit(const WriteBatch& batch, bool may_wait);
+
+  uint64_t waits() const { return waits_; }
 
  private:
-  std::unique_ptr<WriteControllerToken> pressure_;
-  std::unique_ptr<WriteControllerToken> delay_;
-  uint64_t rate_ = 0;
+  uint64_t Now() const { return clock_->NowNanos() / 1000; }
+  uint64_t PacedBytes(const WriteBatch& batch) const;
+  void Refill(uint64_t now);
+
+  SystemClock* const clock_;
+  std::atomic<uint64_t> rate_{0};
+  std::atomic<uint64_t> waits_{0};
+
+  mutable std::mutex mutex_;
+  std::optional<std::vector<uint32_t>> families_;
+  // Both only grow.
+  uint64_t taken_ = 0;
+  uint64_t paid_ = 0;
+  uint64_t refilled_at_ = 0;
   uint64_t pressed_until_ = 0;
 };
 

@@ -1,7 +1,9 @@
 #include "shale/db/placement.h"
 
+#include "db/compaction/compaction.h"
 #include "file/filename.h"
 #include "rocksdb/table.h"
+#include "shale/db/fold.h"
 #include "shale/db/instance.h"
 #include "shale/env/requests.h"
 
@@ -30,6 +32,34 @@ TablePlacement::TablePlacement(const ImmutableOptions& ioptions,
 }
 
 TablePlacement::~TablePlacement() = default;
+
+OutputPlacement::OutputPlacement(const Compaction& compaction, uint64_t number,
+                                 FileOptions* options)
+    : fold_(Fold::Of(compaction)) {
+  if (fold_ != nullptr) {
+    fold_->BeginCell(number, options);
+  } else {
+    table_.emplace(*compaction.immutable_options(),
+                   *compaction.mutable_cf_options(), compaction.output_level(),
+                   number);
+  }
+}
+
+OutputPlacement::~OutputPlacement() {
+  if (fold_ != nullptr) {
+    fold_->AbandonCreation();
+  }
+}
+
+TableBuilderOptions OutputPlacement::Format(
+    const TableBuilderOptions& stock) const {
+  return fold_ != nullptr ? fold_->EndCreation(stock) : stock;
+}
+
+IOStatus SyncOutputs(const Compaction& compaction) {
+  Fold* const fold = Fold::Of(compaction);
+  return fold != nullptr ? fold->Sync() : IOStatus::OK();
+}
 
 bool MustRewrite(const ImmutableOptions& ioptions,
                  const MutableCFOptions& options, int from, int to) {

@@ -3,11 +3,18 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "options/cf_options.h"
+#include "table/table_builder.h"
+
+namespace ROCKSDB_NAMESPACE {
+class Compaction;
+}
 
 namespace ROCKSDB_NAMESPACE::shale {
 
+class Fold;
 class RemoteRequest;
 
 // Lives while the table with this number is created.
@@ -20,6 +27,26 @@ class TablePlacement {
  private:
   std::unique_ptr<RemoteRequest> request_;
 };
+
+// The same for a compaction's output, which in a fold is a cell.
+class OutputPlacement {
+ public:
+  OutputPlacement(const Compaction& compaction, uint64_t number,
+                  FileOptions* options);
+  OutputPlacement(const OutputPlacement&) = delete;
+  OutputPlacement& operator=(const OutputPlacement&) = delete;
+  ~OutputPlacement();
+
+  // What to build the file with, now that it has been created.
+  TableBuilderOptions Format(const TableBuilderOptions& stock) const;
+
+ private:
+  Fold* const fold_;
+  std::optional<TablePlacement> table_;
+};
+
+// Makes a compaction's outputs durable, where their own syncs have not.
+IOStatus SyncOutputs(const Compaction& compaction);
 
 // Whether a table must be written anew to go from one level to another. A cell
 // would stay uncompressed and keep its persistent memory, and a local table

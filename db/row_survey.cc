@@ -5,21 +5,20 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-// Beside its key and value: in a write batch, and in a cell with its index.
+// What an entry takes in a write batch, beside its key and value.
 constexpr uint64_t kBatchOverhead = 8;
-constexpr uint64_t kCellOverhead =
-    4 + sizeof(RowEntry) + sizeof(FilterBlock) / kKeysPerFilterBlock;
-
-void Halve(std::vector<Sample>* samples) {
-  for (size_t i = 0; i < samples->size() / 2; ++i) {
-    Sample pair = std::move((*samples)[2 * i]);
-    pair.bytes += (*samples)[2 * i + 1].bytes;
-    (*samples)[i] = std::move(pair);
-  }
-  samples->resize(samples->size() / 2);
-}
 
 }  // namespace
+
+void HalveSamples(std::vector<Sample>* samples) {
+  size_t kept = 0;
+  for (size_t i = 0; i < samples->size(); i += 2) {
+    Sample pair = std::move((*samples)[i]);
+    pair.bytes += i + 1 < samples->size() ? (*samples)[i + 1].bytes : 0;
+    (*samples)[kept++] = std::move(pair);
+  }
+  samples->resize(kept);
+}
 
 RowSurvey SurveyRow(const KeyOrder& order, InternalIterator* entries,
                     size_t samples) {
@@ -41,13 +40,13 @@ RowSurvey SurveyRow(const KeyOrder& order, InternalIterator* entries,
     if (row.samples.empty() ||
         (!repeated && row.samples.back().bytes >= stride)) {
       if (row.samples.size() == 2 * samples) {
-        Halve(&row.samples);
+        HalveSamples(&row.samples);
         stride = row.cell_bytes / samples;
       }
       row.samples.push_back({previous, 0});
     }
-    row.samples.back().bytes += size + kCellOverhead;
-    row.cell_bytes += size + kCellOverhead;
+    row.samples.back().bytes += size + kCellEntryOverhead;
+    row.cell_bytes += size + kCellEntryOverhead;
     ++row.cell_entries;
   }
   return row;

@@ -27,6 +27,9 @@ struct RowSurvey {
 RowSurvey SurveyRow(const KeyOrder& order, InternalIterator* entries,
                     size_t samples);
 
+// Merges each two neighbours.
+void HalveSamples(std::vector<Sample>* samples);
+
 // Each column's part of the tombstones. A cell's range is that of its contents,
 // so they are cut for real, and not just by the file's bounds.
 std::vector<TombstoneList> ClipTombstones(

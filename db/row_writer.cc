@@ -8,16 +8,17 @@
 #include "file/file_util.h"
 #include "file/filename.h"
 #include "file/sst_file_manager_impl.h"
+#include "shale/db/cell_recipe.h"
 #include "shale/db/column_entries.h"
 #include "shale/db/epochs.h"
 #include "shale/db/family.h"
+#include "shale/db/fold.h"
 #include "shale/db/instance.h"
 #include "shale/db/l0_index.h"
 #include "shale/db/placement.h"
 #include "shale/db/row_survey.h"
 #include "shale/env/requests.h"
 #include "shale/env/row_sync.h"
-#include "shale/table/cell_builder.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -46,62 +47,26 @@ std::vector<Forecast> ForecastCells(const Columns& columns,
   return cells;
 }
 
-// The user's own factory writes cells that cannot be read in place, so that
-// they get the user's filters.
-std::shared_ptr<TableFactory> FactoryFor(const TableBuilderOptions& row,
-                                         CellOptions cell) {
-  const Instance& db = *row.ioptions.shale_db;
-  const auto& users = row.moptions.table_factory;
-  const auto* table = users->GetOptions<BlockBasedTableOptions>();
-  const bool strips_timestamps =
-      row.ioptions.user_comparator->timestamp_size() > 0 &&
-      !row.ioptions.persist_user_defined_timestamps;
-  if (table == nullptr || strips_timestamps || !db.reads_in_place) {
-    return users;
+// Whether to cut a row at `columns`. A small one is left whole, for a fold to
+// cut with others. With compaction off nothing drains, and cells would only
+// pile up.
+bool ShouldCut(const TableBuilderOptions& options, const Columns& columns,
+               const RowSurvey& row, bool has_range_tombstones) {
+  const ImmutableOptions& ioptions = options.ioptions;
+  // Only the builder of cells can show the collectors a whole row.
+  if (options.moptions.disable_auto_compactions ||
+      (!options.internal_tbl_prop_coll_factories->empty() &&
+       !CellRecipe::InPlace(ioptions, options.moptions))) {
+    return false;
   }
-  cell.format_version = table->format_version;
-  cell.row_index = db.settings.ablate.count("row_index") == 0;
-  return NewCellFactory(users, cell);
-}
-
-TableBuilderOptions BuilderOptionsFor(const TableBuilderOptions& row,
-                                      const MutableCFOptions& options,
-                                      uint64_t file_number) {
-  static const CompressionOptions kUncompressed;
-  return {row.ioptions,
-          options,
-          row.read_options,
-          row.write_options,
-          row.internal_comparator,
-          row.internal_tbl_prop_coll_factories,
-          kNoCompression,
-          kUncompressed,
-          row.column_family_id,
-          row.column_family_name,
-          row.level_at_creation,
-          row.newest_key_time,
-          row.is_bottommost,
-          row.reason,
-          row.oldest_key_time,
-          row.file_creation_time,
-          row.db_id,
-          row.db_session_id,
-          row.target_file_size,
-          file_number,
-          row.last_level_inclusive_max_seqno_threshold};
-}
-
-// A cell on POSIX is read from its pages right after it is written, and its
-// builder has a buffer of its own.
-FileOptions FileOptionsFor(const Instance& db, FileOptions row) {
-  if (!db.db_dir) {
-    return row;
+  if (has_range_tombstones || !Fold::IsPossible(ioptions)) {
+    return true;
   }
-  row.use_direct_writes = false;
-  row.use_mmap_writes = false;
-  row.writable_file_max_buffer_size =
-      std::min<size_t>(row.writable_file_max_buffer_size, 64 << 10);
-  return row;
+  const std::vector<Forecast> cells = ForecastCells(columns, row);
+  const uint64_t count = std::count_if(
+      cells.begin(), cells.end(), [](const auto& c) { return c.bytes > 0; });
+  return row.cell_bytes >= std::max<uint64_t>(count, 2) *
+                               ioptions.shale_family->sizes().MinCell();
 }
 
 void Accumulate(uint64_t* sum, uint64_t part) {
@@ -167,7 +132,7 @@ Status RowWriter::BuildTable(
   } else {
     // Without an event logger: a row gets one LOG line, not one for each cell.
     const FileOptions cell_file =
-        FileOptionsFor(*db_options.shale_db, file_options);
+        CellRecipe::FileOptionsFor(*db_options.shale_db, file_options);
     s = WriteCells(
         tboptions, versions, *version->storage_info(), iter, range_del_iters,
         [&](const TableBuilderOptions& options, InternalIterator* entries,
@@ -197,14 +162,14 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
                              const BuildCell& build, Table* row) {
   Family& family = *row_options.ioptions.shale_family;
   const KeyOrder& order = family.order();
-  const size_t fair = family.budget(row_options.moptions).FairColumns();
-  const RowSurvey survey =
-      SurveyRow(order, entries, 2 * kSamplesPerColumn * fair);
+  const RowSurvey survey = SurveyRow(order, entries, family.SamplesPerRow());
   if (!entries->status().ok()) {
     return entries->status();
   }
-  const auto columns =
-      family.PlanRow(survey.samples, version, row_options.moptions);
+  auto columns = family.PlanRow(survey, version, row_options.moptions);
+  if (!ShouldCut(row_options, *columns, survey, !tombstones.empty())) {
+    columns = std::make_shared<Columns>(order.ucmp());
+  }
   const std::vector<Forecast> forecasts = ForecastCells(*columns, survey);
   std::vector<TombstoneList> clipped = ClipTombstones(*columns, tombstones);
   for (const auto& fragments : tombstones) {
@@ -214,7 +179,14 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
                            survey.cell_bytes);
 
   const FileMetaData blank = row->meta;
-  MutableCFOptions options = row_options.moptions;
+  CellRecipe recipe(row_options.ioptions, row_options.moptions, version,
+                    /*older=*/0, survey.cell_entries, columns->size());
+  CellOptions& format = recipe.format;
+  std::optional<RowCollectors> collectors;
+  if (columns->size() > 1 &&
+      !row_options.internal_tbl_prop_coll_factories->empty()) {
+    format.row_collectors = &collectors.emplace(row_options);
+  }
   uint64_t row_bytes = 0;
   bool first = true;
   Instance& db = *row_options.ioptions.shale_db;
@@ -237,9 +209,8 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
     }
 
     const Forecast& forecast = forecasts[column];
-    CellOptions format;
-    format.expected_entries = survey.cell_entries / fair;
-    if (version.shale_l0 != nullptr && part.Valid()) {
+    format.predecessor = nullptr;
+    if (part.Valid()) {
       // A first key often lies just before the older cells of its column.
       format.predecessor = version.shale_l0->NewestTable(
           forecast.keys.empty() ? order.Bare(part.key())
@@ -256,8 +227,7 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
     CellRequest request(db.tiers.get(), &sync, MakeTableFileName(number),
                         forecast.bytes + kCellFixedBytes);
     format.length_to_fill = &request.length_to_fill;
-    options.table_factory = FactoryFor(row_options, format);
-    Status s = build(BuilderOptionsFor(row_options, options, number), &part,
+    Status s = build(recipe.BuilderOptionsFor(row_options, number), &part,
                      std::move(cell_tombstones), &cell);
     if (!s.ok()) {
       // The statistics count what a failed flush wrote.
@@ -268,6 +238,9 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
     // Stock checks the count against the memtables, which know no cut pieces.
     row->input_entries += cell.input_entries - num_tombstones;
     row_bytes += cell.meta.fd.GetFileSize();
+    if (collectors) {
+      collectors->EndCell(cell.meta.fd.GetFileSize());
+    }
     AddCell(std::move(cell), row);
     if (sync.full()) {
       s = sync.Finish();
@@ -277,6 +250,12 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
     }
   }
   ticket.Settle(row_bytes);
+  if (collectors) {
+    row->meta.marked_for_compaction = collectors->Finish();
+    for (FileMetaData& cell : cells_) {
+      cell.marked_for_compaction = row->meta.marked_for_compaction;
+    }
+  }
   return entries->status().ok() ? sync.Finish() : entries->status();
 }
 

@@ -112,7 +112,7 @@ void CellLayer::Open(size_t segment, Column* column) const {
     column->overhangs |= first != last;
   }
   if (!tables.empty()) {
-    column->stack.emplace(tables, policy);
+    column->stack.emplace(tables, policy, index_.prefixes());
   }
 }
 

@@ -3,8 +3,10 @@
 #include "db/column_family.h"
 #include "db/internal_stats.h"
 #include "db/version_set.h"
+#include "monitoring/perf_context_imp.h"
 #include "shale/db/column_picker.h"
 #include "shale/db/family.h"
+#include "shale/db/fold.h"
 #include "shale/db/hooks.h"
 #include "shale/db/instance.h"
 #include "shale/db/l0_index.h"
@@ -17,9 +19,12 @@ constexpr uint64_t kStopWritesAt = 200;
 
 class ColumnPartitioner : public SstPartitioner {
  public:
-  ColumnPartitioner(std::shared_ptr<const Columns> columns,
+  // A file of under `min_bytes` goes on into the next column.
+  ColumnPartitioner(std::shared_ptr<const Columns> columns, uint64_t min_bytes,
                     std::unique_ptr<SstPartitioner> users)
-      : columns_(std::move(columns)), users_(std::move(users)) {}
+      : columns_(std::move(columns)),
+        min_bytes_(min_bytes),
+        users_(std::move(users)) {}
 
   const char* Name() const override { return "ShaleColumns"; }
 
@@ -35,7 +40,9 @@ class ColumnPartitioner : public SstPartitioner {
       return users_cut ? kRequired : kNotRequired;
     }
     column_ = columns_->Find(key);
-    return kRequired;
+    return users_cut || at.current_output_file_size >= min_bytes_
+               ? kRequired
+               : kNotRequired;
   }
 
   bool CanDoTrivialMove(const Slice& first, const Slice& last) override {
@@ -49,6 +56,7 @@ class ColumnPartitioner : public SstPartitioner {
   }
 
   const std::shared_ptr<const Columns> columns_;
+  const uint64_t min_bytes_;
   const std::unique_ptr<SstPartitioner> users_;
   std::optional<size_t> column_;  // That of the previous key.
 };
@@ -67,12 +75,12 @@ const char* WhyNoMatrix(const ColumnFamilyData& cfd) {
 // Stock compares this with its level0_*_trigger options. Pacing normally keeps
 // it at 0. Past the capacity, a manual Flush waits, since tiny flushes add
 // cells however slowly bytes are written.
-int StallTriggerCount(const Budget& budget, const MutableCFOptions& options,
-                      const VersionStorageInfo& version) {
-  uint64_t weight = 0;
-  for (const FileMetaData* file : version.LevelFiles(0)) {
-    weight += budget.Weight(file->fd.GetFileSize());
-  }
+int StallTriggerCount(const Family& family, const MutableCFOptions& options,
+                      const Census& census) {
+  // It stands until the next Version, so it goes by what does not change.
+  const Budget budget(family.matrix().l0_size(), options.write_buffer_size, 1);
+  const uint64_t weight =
+      family.sizes().Weight(census.held.l0_bytes, census.files.size());
   if (weight >= budget.Capacity() / 100 * kStopWritesAt) {
     return options.level0_stop_writes_trigger;
   }
@@ -148,14 +156,11 @@ void FinishVersion(const ImmutableOptions& ioptions,
   if (family == nullptr) {
     return;
   }
-  family->Observe(*version);
   version->shale_family = family;
+  version->shale_l0 =
+      std::make_shared<L0Index>(family, *version, ioptions, options);
   version->set_l0_delay_trigger_count(
-      StallTriggerCount(family->budget(options), options, *version));
-  if (!version->LevelFiles(0).empty()) {
-    version->shale_l0 =
-        std::make_shared<L0Index>(family->order(), version->LevelFilesBrief(0));
-  }
+      StallTriggerCount(*family, options, version->shale_l0->census()));
 }
 
 double L0Score(const Family& family, uint64_t l0_bytes) {
@@ -170,7 +175,7 @@ uint64_t L0Debt(const Family& family, uint64_t l0_bytes) {
 
 bool TakeColumn(CompactionPicker* picker,
                 std::vector<CompactionInputFiles>* inputs,
-                std::vector<FileMetaData*>* grandparents,
+                std::vector<FileMetaData*>* grandparents, int* output_level,
                 CompactionReason* reason, double* score) {
   auto* ours = dynamic_cast<ColumnPicker*>(picker);
   std::optional<ColumnJob> job = ours ? ours->TakeJob() : std::nullopt;
@@ -179,18 +184,31 @@ bool TakeColumn(CompactionPicker* picker,
   }
   *inputs = std::move(job->inputs);
   *grandparents = std::move(job->grandparents);
+  *output_level = job->output_level;
   *reason = job->reason;
   *score = job->score;
   return true;
 }
 
 std::unique_ptr<SstPartitioner> CutAtColumns(
-    const Family& family, std::unique_ptr<SstPartitioner> users) {
-  auto columns = family.columns();
-  if (columns == nullptr) {
+    const Compaction& compaction, std::unique_ptr<SstPartitioner> users) {
+  const Family* family = compaction.immutable_options()->shale_family.get();
+  if (family == nullptr || compaction.start_level() > 0 ||
+      compaction.is_manual_compaction()) {
     return users;
   }
-  return std::make_unique<ColumnPartitioner>(std::move(columns),
+  std::shared_ptr<const Columns> columns;
+  uint64_t min_bytes = 0;
+  if (compaction.output_level() > 0) {
+    columns = family->columns();
+    min_bytes = family->sizes().MinCell() / 4;
+  } else if (const Fold* fold = Fold::Of(compaction)) {
+    columns = fold->columns();
+  }
+  if (columns == nullptr || columns->size() == 1) {
+    return users;
+  }
+  return std::make_unique<ColumnPartitioner>(std::move(columns), min_bytes,
                                              std::move(users));
 }
 
@@ -223,8 +241,8 @@ WriteStallCondition Pace(ColumnFamilyData* cfd, WriteStallCondition condition) {
       cfd->current() == nullptr) {
     return condition;
   }
-  const bool slowed = db->matrix->Pace(
-      cfd->current()->version_set()->GetColumnFamilySet()->write_controller());
+  const bool slowed =
+      db->matrix->Pace(cfd->current()->version_set()->GetColumnFamilySet());
   // Only a family that is draining installs the Version that ends the delay.
   return slowed && condition == WriteStallCondition::kNormal &&
                  db->matrix->MustDrain(cfd)
@@ -232,11 +250,25 @@ WriteStallCondition Pace(ColumnFamilyData* cfd, WriteStallCondition condition) {
              : condition;
 }
 
-void OnWriteRefused(const ImmutableDBOptions& options,
-                    WriteController* controller, uint64_t bytes) {
-  if (options.shale_db != nullptr && options.shale_db->matrix != nullptr) {
-    Pacer::Refund(controller, bytes);
+Status AwaitTurn(const Instance& db, const WriteOptions& options,
+                 const WriteBatch& batch, Statistics* statistics,
+                 InternalStats* internal_stats) {
+  if (db.matrix == nullptr || db.matrix->pacer().rate() == 0) {
+    return Status::OK();
   }
+  PERF_TIMER_FOR_WAIT_GUARD(write_delay_time);
+  const std::optional<uint64_t> micros =
+      db.matrix->pacer().Admit(batch, !options.no_slowdown);
+  if (!micros) {
+    return Status::Incomplete("Write stall");
+  }
+  if (*micros > 0) {
+    internal_stats->AddDBStats(InternalStats::kIntStatsWriteStallMicros,
+                               *micros, /*concurrent=*/true);
+    RecordTick(statistics, STALL_MICROS, *micros);
+    RecordInHistogram(statistics, WRITE_STALL, *micros);
+  }
+  return Status::OK();
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -2,7 +2,8 @@
 
 #include "db/seqno_to_time_mapping.h"
 #include "file/writable_file_writer.h"
-#include "shale/table/cell_properties.h"
+#include "shale/table/cell_notes.h"
+#include "shale/table/packing_trial.h"
 #include "shale/table/row_index_builder.h"
 #include "table/block_based/block_based_table_builder.h"
 #include "table/block_based/block_based_table_reader.h"
@@ -33,10 +34,14 @@ class CellBuilder : public TableBuilder {
         order_(table.internal_comparator.user_comparator()),
         // Version 0 has another footer, and nothing here needs it.
         format_version_(std::max<uint32_t>(cell.format_version, 1)),
-        length_to_fill_(cell.length_to_fill),
-        properties_(table, format_version_) {
+        cell_(cell),
+        extractor_(cell.filter_prefixes ? table.moptions.prefix_extractor
+                                        : nullptr),
+        properties_(table, format_version_, cell.row_collectors) {
     if (cell.row_index) {
-      row_index_.emplace(order_, cell.predecessor, cell.expected_entries);
+      row_index_.emplace(order_, cell.predecessor, cell.expected_entries,
+                         order_.hashable() || cell.filter_keys,
+                         extractor_.get());
     }
     while (context_ == 0 && FormatVersionUsesContextChecksum(format_version_)) {
       context_ = Random::GetTLSInstance()->Next();
@@ -50,6 +55,10 @@ class CellBuilder : public TableBuilder {
     if (ExtractValueType(key) == kTypeRangeDeletion) {
       range_deletions_.Add(key, value);
       return;
+    }
+    packing_.Add(key, value);
+    if (until_sample_-- == 0) {
+      Sample(key);
     }
     const uint64_t offset = FileSize();
     if (block_entries_++ % kRestartInterval == 0) {
@@ -99,6 +108,10 @@ class CellBuilder : public TableBuilder {
            {uint64_t{kRowIndexVersion}, handle.offset(), handle.size()}) {
         PutFixed64(&ours[kRowIndexProperty], word);
       }
+      ours[kCellNotesProperty] =
+          CellNotes{cell_.filter_keys, extractor_ != nullptr, Shadowing(),
+                    packing_.Finish(cell_.packing, cell_.packing_options)}
+              .Encode();
     }
 
     table.tail_start_offset = FileSize();
@@ -132,7 +145,9 @@ class CellBuilder : public TableBuilder {
   Status status() const override { return status_; }
   IOStatus io_status() const override { return status_; }
   uint64_t FileSize() const final { return written_ + buffer_.size(); }
-  bool NeedCompact() const override { return properties_.NeedCompact(); }
+  bool NeedCompact() const override {
+    return cell_.marked || properties_.NeedCompact();
+  }
   bool IsEmpty() const override { return NumEntries() == 0; }
   uint64_t NumEntries() const override {
     return properties_.table().num_entries;
@@ -156,6 +171,20 @@ class CellBuilder : public TableBuilder {
   }
 
  private:
+  void Sample(const Slice& key) {
+    until_sample_ = cell_.sample_every - 1;
+    const EntryType type = GetEntryType(ExtractValueType(key));
+    if (cell_.shadows && type != kEntryDelete && type != kEntrySingleDelete &&
+        type != kEntryDeleteWithTimestamp) {
+      ++samples_;
+      shadowing_ += cell_.shadows(key) ? 1 : 0;
+    }
+  }
+
+  std::optional<double> Shadowing() const {
+    return samples_ == 0 ? std::nullopt : std::optional(shadowing_ / samples_);
+  }
+
   void StartBlock() {
     block_offset_ = FileSize();
     summed_ = buffer_.size();
@@ -165,7 +194,8 @@ class CellBuilder : public TableBuilder {
   // Between blocks, with `to_come` bytes still to be added.
   void Pad(uint64_t to_come) {
     const uint64_t size = FileSize() + to_come;
-    const uint64_t wanted = length_to_fill_ == nullptr ? 0 : *length_to_fill_;
+    const uint64_t wanted =
+        cell_.length_to_fill == nullptr ? 0 : *cell_.length_to_fill;
     if (wanted > size && wanted - size <= size / kMaxPaddingShare) {
       buffer_.append(wanted - size, '\0');
       StartBlock();
@@ -221,7 +251,8 @@ class CellBuilder : public TableBuilder {
   WritableFileWriter* const file_;
   const KeyOrder order_;
   const uint32_t format_version_;
-  const uint64_t* const length_to_fill_;
+  const CellOptions cell_;
+  const std::shared_ptr<const SliceTransform> extractor_;  // Or null.
   uint32_t context_ = 0;  // Ties each checksum to this file and its offset.
   IOOptions io_;
   IOStatus status_;
@@ -240,6 +271,10 @@ class CellBuilder : public TableBuilder {
   BlockBuilder index_{1};
   BlockBuilder range_deletions_{1};
   std::optional<RowIndexBuilder> row_index_;
+  PackingTrial packing_;
+  uint64_t until_sample_ = cell_.sample_every / 2;
+  double samples_ = 0;
+  double shadowing_ = 0;
   CellProperties properties_;
 };
 

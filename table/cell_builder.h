@@ -9,8 +9,10 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 
+#include "shale/table/cell_properties.h"
 #include "shale/table/row_table.h"
 #include "table/table_builder.h"
 
@@ -24,6 +26,22 @@ struct CellOptions {
   // A cell that falls a little short of this length is padded to it. It is read
   // at Finish, and may be null.
   const uint64_t* length_to_fill = nullptr;
+
+  // What the user's filter policy would be given. Whole keys are filtered
+  // anyway if the comparator allows it.
+  bool filter_keys = false;
+  bool filter_prefixes = false;
+
+  // For the estimates of table/cell_notes.h: whether an older cell has an
+  // internal key's user key, which is asked of one entry in `sample_every`; and
+  // the base level's compression.
+  std::function<bool(const Slice&)> shadows;
+  uint64_t sample_every = 1;
+  CompressionType packing = kNoCompression;
+  CompressionOptions packing_options;
+
+  RowCollectors* row_collectors = nullptr;  // They see its entries too.
+  bool marked = false;  // For compaction, whatever its own collectors say.
 };
 
 // Stands in for the column family's factory while one cell is built. It is

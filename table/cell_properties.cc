@@ -8,10 +8,54 @@
 #include "util/compression.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+Collectors UsersCollectors(const TableBuilderOptions& options) {
+  Collectors collectors;
+  for (const auto& factory : *options.internal_tbl_prop_coll_factories) {
+    if (auto* collector = factory->CreateInternalTblPropColl(
+            options.column_family_id, options.level_at_creation,
+            options.ioptions.num_levels,
+            options.last_level_inclusive_max_seqno_threshold)) {
+      collectors.emplace_back(collector);
+    }
+  }
+  return collectors;
+}
+
+bool AnyMarks(const Collectors& collectors) {
+  return std::any_of(collectors.begin(), collectors.end(),
+                     [](const auto& c) { return c->NeedCompact(); });
+}
+
+}  // namespace
+
+RowCollectors::RowCollectors(const TableBuilderOptions& options)
+    : logger_(options.ioptions.logger), collectors_(UsersCollectors(options)) {}
+
+void RowCollectors::AddEntry(const Slice& key, const Slice& value,
+                             uint64_t cell_size) {
+  NotifyCollectTableCollectorsOnAdd(key, value, earlier_bytes_ + cell_size,
+                                    collectors_, logger_);
+}
+
+void RowCollectors::AddDataBlock(uint64_t size) {
+  NotifyCollectTableCollectorsOnBlockAdd(collectors_, size, 0, 0);
+}
+
+bool RowCollectors::Finish() {
+  for (const auto& collector : collectors_) {
+    UserCollectedProperties unused;
+    collector->Finish(&unused).PermitUncheckedError();
+  }
+  return AnyMarks(collectors_);
+}
 
 CellProperties::CellProperties(const TableBuilderOptions& options,
-                               uint32_t format_version)
-    : logger_(options.ioptions.logger) {
+                               uint32_t format_version, RowCollectors* row)
+    : logger_(options.ioptions.logger),
+      row_(row),
+      collectors_(UsersCollectors(options)) {
   const ImmutableOptions& db = options.ioptions;
   const Comparator* comparator = options.internal_comparator.user_comparator();
   const auto& extractor = options.moptions.prefix_extractor;
@@ -43,13 +87,6 @@ CellProperties::CellProperties(const TableBuilderOptions& options,
   }
   t.property_collectors_names = "[" + names + "]";
 
-  for (const auto& factory : *options.internal_tbl_prop_coll_factories) {
-    if (auto* collector = factory->CreateInternalTblPropColl(
-            options.column_family_id, options.level_at_creation, db.num_levels,
-            options.last_level_inclusive_max_seqno_threshold)) {
-      collectors_.emplace_back(collector);
-    }
-  }
   if (comparator->timestamp_size() > 0) {
     collectors_.push_back(
         std::make_unique<TimestampTablePropertiesCollector>(comparator));
@@ -82,11 +119,17 @@ void CellProperties::AddEntry(const Slice& key, const Slice& value,
     NotifyCollectTableCollectorsOnAdd(key, value, file_size, collectors_,
                                       logger_);
   }
+  if (row_ != nullptr) {
+    row_->AddEntry(key, value, file_size);
+  }
 }
 
 void CellProperties::AddDataBlock(uint64_t size) {
   ++table_.num_data_blocks;
   NotifyCollectTableCollectorsOnBlockAdd(collectors_, size, 0, 0);
+  if (row_ != nullptr) {
+    row_->AddDataBlock(size);
+  }
 }
 
 std::string CellProperties::Finish(UserCollectedProperties ours) {
@@ -104,9 +147,6 @@ std::string CellProperties::Finish(UserCollectedProperties ours) {
   return block.Finish().ToString();
 }
 
-bool CellProperties::NeedCompact() const {
-  return std::any_of(collectors_.begin(), collectors_.end(),
-                     [](const auto& c) { return c->NeedCompact(); });
-}
+bool CellProperties::NeedCompact() const { return AnyMarks(collectors_); }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

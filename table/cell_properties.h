@@ -10,9 +10,32 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
+using Collectors = std::vector<std::unique_ptr<InternalTblPropColl>>;
+
+// A second set of the user's collectors, which see a whole row as they would
+// see stock's one file. They only say whether it is to be compacted.
+class RowCollectors {
+ public:
+  explicit RowCollectors(const TableBuilderOptions& options);
+
+  void AddEntry(const Slice& key, const Slice& value, uint64_t cell_size);
+  void AddDataBlock(uint64_t size);
+  void EndCell(uint64_t size) { earlier_bytes_ += size; }
+
+  // Returns whether any marks the row.
+  bool Finish();
+
+ private:
+  Logger* const logger_;
+  const Collectors collectors_;
+  uint64_t earlier_bytes_ = 0;
+};
+
 class CellProperties {
  public:
-  CellProperties(const TableBuilderOptions& options, uint32_t format_version);
+  // `row` may be null.
+  CellProperties(const TableBuilderOptions& options, uint32_t format_version,
+                 RowCollectors* row);
 
   void AddEntry(const Slice& key, const Slice& value, uint64_t file_size);
   void AddDataBlock(uint64_t size);
@@ -26,8 +49,9 @@ class CellProperties {
 
  private:
   Logger* const logger_;
+  RowCollectors* const row_;
   TableProperties table_;
-  std::vector<std::unique_ptr<InternalTblPropColl>> collectors_;
+  Collectors collectors_;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -10,6 +10,11 @@
 #include "table/get_context.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+thread_local uint64_t operands_read = 0;
+
+}  // namespace
 
 // Keeps the mapping for the reader, and for each value that is pinned in it.
 // SharedCleanablePtr would not order one thread's reads before another's reuse
@@ -57,13 +62,27 @@ Status CellReader::Wrap(const Slice& file, std::shared_ptr<const void> owner,
       offset > room || size > room - offset) {
     return Status::Corruption("bad place for the row index", name);
   }
+  CellNotes notes;
+  if (const auto it = properties.find(kCellNotesProperty);
+      it != properties.end()) {
+    Status s = notes.Decode(it->second, name);
+    if (!s.ok()) {
+      return s;
+    }
+  }
   const KeyOrder order(rep.internal_comparator.user_comparator());
   const SeqnoToTimeMapping& times = stock->GetSeqnoToTimeMapping();
   RowTable::Source source{Slice(file.data(), offset),
                           Slice(file.data() + offset, size), file_number, name,
                           times.Empty() ? nullptr : &times};
+  source.filters_keys = notes.filters_keys;
+  if (notes.filters_prefixes) {
+    source.prefix_extractor = rep.table_properties->prefix_extractor_name;
+  }
+  const FilterTickers tickers(rep.ioptions.stats, rep.table_options);
   reader->reset(new CellReader(std::move(*reader), order, std::move(source),
-                               std::move(owner), std::move(policy)));
+                               notes, tickers, std::move(owner),
+                               std::move(policy)));
   return Status::OK();
 }
 
@@ -75,12 +94,15 @@ const CellReader* CellReader::From(const TableReader* reader) {
 
 CellReader::CellReader(std::unique_ptr<TableReader> stock,
                        const KeyOrder& order, RowTable::Source source,
+                       const CellNotes& notes, const FilterTickers& tickers,
                        std::shared_ptr<const void> owner,
                        std::shared_ptr<SearchPolicy> policy)
     : stock_(std::move(stock)),
       policy_(std::move(policy)),
-      has_range_tombstones_(stock_->GetTableProperties()->num_range_deletions >
-                            0),
+      properties_(stock_->GetTableProperties()),
+      has_range_tombstones_(properties_->num_range_deletions > 0),
+      notes_(notes),
+      tickers_(tickers),
       table_(order, std::move(source)),
       pin_(new Pin{std::move(owner)}) {}
 
@@ -102,6 +124,23 @@ const Status& CellReader::Load() const {
   });
   return load_status_;
 }
+
+bool CellReader::FilterRejects(const Slice& bare_key) const {
+  if (table_.filter() == nullptr ||
+      (policy_ != nullptr && !policy_->use_filters)) {
+    return false;
+  }
+  const FilterKey bits(FilterKey::Hash(bare_key));
+  return !bits.IsIn(table_.filter() +
+                    bits.Offset(table_.header().filter_blocks));
+}
+
+bool CellReader::Holds(const Slice& internal_key) const {
+  return Load().ok() && !FilterRejects(table_.order().Bare(internal_key)) &&
+         stack_->Holds(0, internal_key);
+}
+
+uint64_t CellReader::OperandsRead() { return operands_read; }
 
 InternalIterator* CellReader::NewIterator(const ReadOptions& options,
                                           const SliceTransform*, Arena* arena,
@@ -125,13 +164,8 @@ Status CellReader::Get(const ReadOptions& options, const Slice& key,
   const KeyOrder& order = table_.order();
   const Slice bare = order.Bare(key);
   // MultiGet brings every key in this cell's range, whichever one it is for.
-  if (table_.filter() != nullptr &&
-      (policy_ == nullptr || policy_->use_filters)) {
-    const FilterKey bits(FilterKey::Hash(bare));
-    if (!bits.IsIn(table_.filter() +
-                   bits.Offset(table_.header().filter_blocks))) {
-      return Status::OK();
-    }
+  if (FilterRejects(bare)) {
+    return Status::OK();
   }
   const bool verify = options.verify_checksums;
   Probe probe = stack_->MakeProbe(key, /*past_equal=*/false, verify);
@@ -156,6 +190,9 @@ Status CellReader::Get(const ReadOptions& options, const Slice& key,
     }
     ParsedInternalKey parsed;
     s = ParseInternalKey(item.key, &parsed, /*log_err_key=*/false);
+    if (parsed.type == kTypeMerge) {
+      ++operands_read;
+    }
     Cleanable pinner;
     pin_->holders.fetch_add(1, std::memory_order_relaxed);
     pinner.RegisterCleanup(Pin::Release, pin_, nullptr);
@@ -165,6 +202,7 @@ Status CellReader::Get(const ReadOptions& options, const Slice& key,
       break;
     }
   }
+  tickers_.Searched(matched);
   return s;
 }
 

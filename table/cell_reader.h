@@ -7,6 +7,8 @@
 #include <mutex>
 #include <optional>
 
+#include "shale/table/cell_notes.h"
+#include "shale/table/filter_tickers.h"
 #include "shale/table/row_stack.h"
 #include "table/table_reader.h"
 
@@ -34,6 +36,14 @@ class CellReader final : public TableReader {
   const RowTable& table() const { return table_; }  // After Load.
   SearchPolicy* policy() const { return policy_.get(); }
   bool has_range_tombstones() const { return has_range_tombstones_; }
+  const TableProperties& properties() const { return *properties_; }
+  const CellNotes& notes() const { return notes_; }
+
+  // Whether it has an entry for the user key of `internal_key`.
+  bool Holds(const Slice& internal_key) const;
+
+  // How many merge operands this thread's Gets have taken from cells.
+  static uint64_t OperandsRead();
 
   InternalIterator* NewIterator(const ReadOptions& options,
                                 const SliceTransform* prefix_extractor,
@@ -89,12 +99,18 @@ class CellReader final : public TableReader {
   struct Pin;
 
   CellReader(std::unique_ptr<TableReader> stock, const KeyOrder& order,
-             RowTable::Source source, std::shared_ptr<const void> owner,
+             RowTable::Source source, const CellNotes& notes,
+             const FilterTickers& tickers, std::shared_ptr<const void> owner,
              std::shared_ptr<SearchPolicy> policy);
+
+  bool FilterRejects(const Slice& bare_key) const;
 
   const std::unique_ptr<TableReader> stock_;
   const std::shared_ptr<SearchPolicy> policy_;
+  const std::shared_ptr<const TableProperties> properties_;
   const bool has_range_tombstones_;
+  const CellNotes notes_;
+  const FilterTickers tickers_;
 
   mutable std::once_flag load_once_;
   mutable Status load_status_;

@@ -10,8 +10,8 @@
 //            hint_shift    u8
 //            zero          u64
 //   filter   filter_blocks x 32 bytes
-//   entries  entries x { prefix u64, offset u32, crc u32, key_crc u16, hint u16
-//   } common   common_size bytes that every user key starts with
+//   entries  entries x {prefix u64, offset u32, crc u32, key_crc u16, hint u16}
+//   common   common_size bytes that every user key starts with
 //
 // prefix   The 8 bytes of the user key after `common`, as a big-endian number
 //          padded with zeros. 0 if the comparator does not order by bytes.
@@ -79,6 +79,10 @@ static_assert(sizeof(RowEntry) == 20);
 // FilterKey probes a whole column.
 using FilterBlock = std::array<uint64_t, 4>;
 constexpr size_t kKeysPerFilterBlock = 16;
+
+// What an entry takes in a cell, beside its key and value.
+constexpr uint64_t kCellEntryOverhead =
+    4 + sizeof(RowEntry) + sizeof(FilterBlock) / kKeysPerFilterBlock;
 
 class FilterKey {
  public:

@@ -6,10 +6,14 @@ namespace ROCKSDB_NAMESPACE::shale {
 
 RowIndexBuilder::RowIndexBuilder(const KeyOrder& order,
                                  const RowTable* predecessor,
-                                 size_t expected_entries)
-    : order_(order), predecessor_(predecessor) {
+                                 size_t expected_entries, bool filter_keys,
+                                 const SliceTransform* extractor)
+    : order_(order),
+      predecessor_(predecessor),
+      filter_keys_(filter_keys),
+      extractor_(extractor) {
   entries_.reserve(expected_entries);
-  hashes_.reserve(order.hashable() ? expected_entries : 0);
+  hashes_.reserve(filter_keys ? expected_entries : 0);
   if (predecessor == nullptr) {
     return;
   }
@@ -22,14 +26,23 @@ RowIndexBuilder::RowIndexBuilder(const KeyOrder& order,
   }
 }
 
+inline void RowIndexBuilder::AddToFilter(const Slice& bytes,
+                                         std::optional<uint64_t>* last_hash) {
+  const uint64_t hash = FilterKey::Hash(bytes);
+  if (*last_hash != hash) {
+    *last_hash = hash;
+    hashes_.push_back(hash);
+  }
+}
+
 void RowIndexBuilder::Add(const Slice& internal_key, uint32_t offset,
                           uint32_t key_crc, uint32_t crc) {
   const Slice key = order_.Bare(internal_key);
-  if (order_.hashable()) {
-    const uint64_t hash = FilterKey::Hash(key);
-    if (hashes_.empty() || hashes_.back() != hash) {
-      hashes_.push_back(hash);
-    }
+  if (filter_keys_) {
+    AddToFilter(key, &last_key_hash_);
+  }
+  if (extractor_ != nullptr && extractor_->InDomain(key)) {
+    AddToFilter(extractor_->Transform(key), &last_prefix_hash_);
   }
   // Without prefixes the merge needs the keys, which are at hand only now. A
   // damaged predecessor spoils a hint, and is left to its readers to report.

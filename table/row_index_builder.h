@@ -12,9 +12,12 @@ namespace ROCKSDB_NAMESPACE::shale {
 
 class RowIndexBuilder {
  public:
-  // Hints point into `predecessor`, which is parsed, or null for none.
+  // Hints point into `predecessor`, which is parsed, or null for none. The
+  // filter takes whole keys with `filter_keys`, and the prefixes that
+  // `extractor` gives unless that is null.
   RowIndexBuilder(const KeyOrder& order, const RowTable* predecessor,
-                  size_t expected_entries);
+                  size_t expected_entries, bool filter_keys,
+                  const SliceTransform* extractor);
 
   // `offset` has kFirstInBlock set where that holds. Keys come in order.
   void Add(const Slice& internal_key, uint32_t offset, uint32_t key_crc,
@@ -29,12 +32,17 @@ class RowIndexBuilder {
     size_t skip;
   };
 
+  void AddToFilter(const Slice& bytes, std::optional<uint64_t>* last_hash);
   uint64_t TakePrefix(const Slice& key);
   void SettlePrefixes();
   void HintByPrefixes();
 
   const KeyOrder& order_;
   const RowTable* const predecessor_;
+  const bool filter_keys_;
+  const SliceTransform* const extractor_;
+  std::optional<uint64_t> last_key_hash_;
+  std::optional<uint64_t> last_prefix_hash_;
   std::optional<RowStack> opaque_predecessor_;
   uint32_t hint_ = 0;
   uint8_t hint_shift_ = 0;

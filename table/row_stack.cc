@@ -13,9 +13,10 @@ uint64_t StripedCounter::Sum() const {
 }
 
 RowStack::RowStack(const std::vector<const RowTable*>& tables,
-                   SearchPolicy* policy)
+                   SearchPolicy* policy, const Prefixes* prefixes)
     : order_(tables.front()->order()),
       policy_(policy),
+      prefixes_(prefixes),
       common_(tables.front()->common()) {
   const bool use_hints = policy == nullptr || policy->use_hints;
   bool use_filters = policy == nullptr || policy->use_filters;
@@ -23,7 +24,14 @@ RowStack::RowStack(const std::vector<const RowTable*>& tables,
     common_.resize(Slice(common_).difference_offset(table->common()));
     use_filters &= table->filter() != nullptr || table->size() == 0;
   }
-  static constexpr FilterBlock kEmptyFilter{};
+  static constexpr FilterBlock kNothing{};
+  static constexpr FilterBlock kEverything{~0ULL, ~0ULL, ~0ULL, ~0ULL};
+  const auto filter_or = [](const RowTable& table, const char* bits,
+                            const FilterBlock& otherwise) {
+    return bits != nullptr
+               ? Filter{bits, table.header().filter_blocks}
+               : Filter{reinterpret_cast<const char*>(&otherwise), 1};
+  };
   lanes_.reserve(tables.size());
   for (size_t i = 0; i < tables.size(); ++i) {
     const RowTable& table = *tables[i];
@@ -35,10 +43,11 @@ RowStack::RowStack(const std::vector<const RowTable*>& tables,
                       order_.flip(), &table, table.size(),
                       table.header().hint_shift, hints_next});
     if (use_filters) {
-      filters_.push_back(
-          table.filter() != nullptr
-              ? Filter{table.filter(), table.header().filter_blocks}
-              : Filter{reinterpret_cast<const char*>(&kEmptyFilter), 1});
+      filters_.push_back(filter_or(table, table.filter(), kNothing));
+    }
+    if (prefixes != nullptr) {
+      prefix_filters_.push_back(
+          filter_or(table, table.prefix_filter(prefixes->name), kEverything));
     }
   }
 }
@@ -151,17 +160,37 @@ void RowStack::Cascade(Probe* probe, uint32_t* positions) const {
   }
 }
 
-void RowStack::FindHolders(const Slice& internal_key,
+void RowStack::Sift(const std::vector<Filter>& filters, const Slice& bytes,
+                    std::vector<uint32_t>* lanes) const {
+  ProbeFilters(filters, FilterKey(FilterKey::Hash(bytes)),
+               policy_ == nullptr || policy_->use_vectors, lanes);
+}
+
+bool RowStack::FindHolders(const Slice& internal_key,
                            std::vector<uint32_t>* holders) const {
-  if (filters_.empty()) {
+  const Slice key = order_.Bare(internal_key);
+  if (!filters_.empty()) {
+    Sift(filters_, key, holders);
+  } else if (prefixes_ != nullptr && prefixes_->extractor->InDomain(key)) {
+    Sift(prefix_filters_, prefixes_->extractor->Transform(key), holders);
+  } else {
     FindByHints(internal_key, holders);
-    return;
+    return false;
   }
-  ProbeFilters(filters_, FilterKey(FilterKey::Hash(order_.Bare(internal_key))),
-               policy_ == nullptr || policy_->use_vectors, holders);
   if (policy_ != nullptr) {
     policy_->filtered_searches.Add(1);
   }
+  return true;
+}
+
+// Whoever reads a damaged cell reports it, so none may be passed over.
+bool RowStack::IsAt(const Lane& lane, uint32_t i, const Probe& probe) const {
+  RowItem item;
+  return probe.damaged != nullptr ||
+         (probe.side == 0 && i < lane.size && lane.Prefix(i) == probe.prefix &&
+          (!lane.table->ReadKey(i, /*verify=*/true, &item) ||
+           order_.CompareBare(order_.Bare(item.key), order_.Bare(probe.key)) ==
+               0));
 }
 
 void RowStack::FindByHints(const Slice& key,
@@ -170,17 +199,41 @@ void RowStack::FindByHints(const Slice& key,
   std::vector<uint32_t> positions(lanes_.size());
   Cascade(&probe, positions.data());
   for (uint32_t i = 0; i < lanes_.size(); ++i) {
-    const Lane& lane = lanes_[i];
-    const uint32_t at = positions[i];
-    RowItem item;
-    // Whoever reads a damaged cell reports it, so none may be passed over.
-    if (probe.damaged != nullptr ||
-        (probe.side == 0 && at < lane.size && lane.Prefix(at) == probe.prefix &&
-         (!lane.table->ReadKey(at, /*verify=*/true, &item) ||
-          order_.CompareBare(order_.Bare(item.key), order_.Bare(key)) == 0))) {
+    if (IsAt(lanes_[i], positions[i], probe)) {
       holders->push_back(i);
     }
   }
+}
+
+bool RowStack::Holds(size_t lane, const Slice& internal_key) const {
+  Probe probe = MakeProbe(internal_key, /*past_equal=*/false, /*verify=*/true);
+  const uint32_t at = Search(lane, &probe);
+  return IsAt(lanes_[lane], at, probe);
+}
+
+// In a deep column some filter often errs, so a match is checked. The keys of a
+// prefix are adjacent, so one of them is next to any other.
+bool RowStack::HoldsPrefix(const Slice& internal_key,
+                           const Slice& prefix) const {
+  std::vector<uint32_t> matches;
+  Sift(prefix_filters_, prefix, &matches);
+  for (const uint32_t match : matches) {
+    const Lane& lane = lanes_[match];
+    Probe probe = MakeProbe(internal_key, /*past_equal=*/false, true);
+    const uint32_t at = Search(match, &probe);
+    const auto has_prefix = [&](uint32_t i) {
+      RowItem item;
+      return i < lane.size && (!lane.table->ReadKey(i, true, &item) ||
+                               prefixes_->Has(order_.Bare(item.key), prefix));
+    };
+    if (probe.damaged != nullptr || has_prefix(at) || has_prefix(at - 1)) {
+      return true;
+    }
+  }
+  if (policy_ != nullptr) {
+    policy_->prefix_filtered_seeks.Add(1);
+  }
+  return false;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "rocksdb/slice_transform.h"
 #include "shale/table/filter_probe.h"
 #include "shale/table/row_table.h"
 #include "util/core_local.h"
@@ -39,6 +40,20 @@ struct SearchPolicy {
   bool use_vectors = true;
   StripedCounter hinted_searches;
   StripedCounter filtered_searches;
+  StripedCounter prefix_filtered_seeks;
+};
+
+// The prefixes that reads may filter by.
+struct Prefixes {
+  explicit Prefixes(std::shared_ptr<const SliceTransform> transform)
+      : extractor(std::move(transform)), name(extractor->AsString()) {}
+
+  bool Has(const Slice& key, const Slice& prefix) const {
+    return extractor->InDomain(key) && extractor->Transform(key) == prefix;
+  }
+
+  const std::shared_ptr<const SliceTransform> extractor;
+  const std::string name;
 };
 
 // One search for the first entry that is not less than `key`, or with
@@ -68,8 +83,10 @@ class RowStack {
     bool hints_next;  // Whether its hints point into the next lane.
   };
 
-  // The tables are parsed, and there is at least one. `policy` may be null.
-  RowStack(const std::vector<const RowTable*>& tables, SearchPolicy* policy);
+  // The tables are parsed, and there is at least one. `policy` and `prefixes`
+  // may be null, and outlive the stack.
+  RowStack(const std::vector<const RowTable*>& tables, SearchPolicy* policy,
+           const Prefixes* prefixes = nullptr);
 
   size_t size() const { return lanes_.size(); }
   const Lane& lane(size_t i) const { return lanes_[i]; }
@@ -86,21 +103,33 @@ class RowStack {
   void Cascade(Probe* probe, uint32_t* positions) const;
 
   // Appends the lanes that may have an entry for the user key of
-  // `internal_key`, in order: by their filters, or else by a cascade.
-  void FindHolders(const Slice& internal_key,
+  // `internal_key`, in order. Returns whether filters told, and not a cascade.
+  bool FindHolders(const Slice& internal_key,
                    std::vector<uint32_t>* holders) const;
+
+  // Whether one lane has such an entry. A damaged one may.
+  bool Holds(size_t lane, const Slice& internal_key) const;
+
+  // Whether any lane has a key with `prefix`, which is that of `internal_key`.
+  // REQUIRES: the stack was made with prefixes.
+  bool HoldsPrefix(const Slice& internal_key, const Slice& prefix) const;
 
  private:
   bool IsBefore(const Lane& lane, uint32_t i, Probe* probe) const;
   uint32_t Bisect(const Lane& lane, uint32_t begin, uint32_t end,
                   Probe* probe) const;
+  bool IsAt(const Lane& lane, uint32_t i, const Probe& probe) const;
+  void Sift(const std::vector<Filter>& filters, const Slice& bytes,
+            std::vector<uint32_t>* lanes) const;
   void FindByHints(const Slice& key, std::vector<uint32_t>* holders) const;
 
   const KeyOrder& order_;
   SearchPolicy* const policy_;
+  const Prefixes* const prefixes_;
   std::string common_;
   std::vector<Lane> lanes_;
-  std::vector<Filter> filters_;  // One a lane, or none.
+  std::vector<Filter> filters_;         // One a lane, or none.
+  std::vector<Filter> prefix_filters_;  // Likewise.
   bool hinted_ = false;
 };
 

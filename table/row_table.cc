@@ -25,7 +25,7 @@ Status RowTable::Parse() {
     return Damaged();
   }
   const char* const filter = block.data() + sizeof(header_);
-  filter_ = filter_size > 0 && order_.hashable() ? filter : nullptr;
+  filter_ = filter_size > 0 ? filter : nullptr;
   entries_ = reinterpret_cast<const RowEntry*>(filter + filter_size);
   common_.assign(filter + filter_size + entries_size, header_.common_size);
   return Status::OK();

@@ -33,6 +33,8 @@ class RowTable {
     uint64_t file_number = 0;
     std::string file_name;
     const SeqnoToTimeMapping* write_times = nullptr;  // Null if unknown.
+    bool filters_keys = false;  // Even if the order is not hashable.
+    Slice prefix_extractor{};   // That of the filter's prefixes, if it has any.
   };
 
   RowTable(const KeyOrder& order, Source source)
@@ -54,9 +56,25 @@ class RowTable {
   // With its value, or the start of a long one.
   void PrefetchWholeEntry(uint32_t i) const;
 
+  // The part of its bytes that lie before entry `i`, which may be size().
+  double PartBefore(uint32_t i) const {
+    return i >= size()
+               ? 1
+               : std::min(
+                     static_cast<double>(entries_[i].offset & ~kFirstInBlock) /
+                         static_cast<double>(source_.data.size()),
+                     1.0);
+  }
+
   uint32_t size() const { return header_.entries; }
   const RowEntry* entries() const { return entries_; }
-  const char* filter() const { return filter_; }  // Null if there is none.
+  // Null unless it has a filter of whole keys, or of that extractor's prefixes.
+  const char* filter() const {
+    return order_.hashable() || source_.filters_keys ? filter_ : nullptr;
+  }
+  const char* prefix_filter(const Slice& extractor) const {
+    return source_.prefix_extractor == extractor ? filter_ : nullptr;
+  }
   const RowIndexHeader& header() const { return header_; }
   const std::string& common() const { return common_; }
   const KeyOrder& order() const { return order_; }

@@ -8,6 +8,7 @@
 #include <random>
 #include <sstream>
 
+#include "shale/db/budget.h"
 #include "shale/db/column_choice.h"
 #include "shale/db/epochs.h"
 #include "shale/test/harness.h"
@@ -130,11 +131,17 @@ std::string Choose(const std::string& picture,
   }
   const KeyOrder order(BytewiseComparator());
   const Columns columns(order.ucmp(), std::move(boundaries));
-  const auto ranked =
-      RankColumns(order, columns, Budget(4 * kMiB, kMiB, Medium::kMemory), l0);
+  std::vector<std::vector<size_t>> by_column(columns.size());
+  for (size_t i = 0; i < l0.size(); ++i) {
+    if (!l0[i]->being_compacted) {
+      by_column[columns.Find(l0[i]->smallest.user_key())].push_back(i);
+    }
+  }
+  const auto fullest = std::max_element(
+      by_column.begin(), by_column.end(),
+      [](const auto& a, const auto& b) { return a.size() < b.size(); });
   std::string names;
-  for (const FileMetaData* file :
-       ChooseCells(order, l0, ranked.front().positions, max_bytes)) {
+  for (const FileMetaData* file : ChooseCells(order, l0, *fullest, max_bytes)) {
     names += static_cast<char>(file->fd.GetNumber());
   }
   return names;
@@ -193,7 +200,7 @@ TEST(EpochsTest, RowsGetDisjointBlocks) {
 }
 
 TEST(BudgetTest, ACompressedBaseLevelIsNarrowerUntilTheDbIsLarge) {
-  const Budget budget(64 * kMiB, kMiB, Medium::kMemory);
+  const Budget budget(64 * kMiB, kMiB, 8);
   const auto mib = [&](double compression, uint64_t largest_mib) {
     return budget.BaseLevelBytes(1, {compression, largest_mib * kMiB}) / kMiB;
   };
@@ -213,7 +220,7 @@ TEST(PacingTest, WritersMatchAnyDrainRateWithinTheBudget) {
   constexpr double kColumn = 50.0 * kMiB;
   constexpr double kUnpaced = 800.0 * kMiB;
   for (const double disk : {30.0 * kMiB, 100.0 * kMiB, 400.0 * kMiB}) {
-    const Budget budget(kL0, kRow, Medium::kMemory);
+    const Budget budget(kL0, kRow, 64);
     DrainMeter meter(kL0);
     double l0 = 0;
     double memtable = 0;

@@ -9,6 +9,7 @@
 
 #include "rocksdb/concurrent_task_limiter.h"
 #include "rocksdb/listener.h"
+#include "rocksdb/statistics.h"
 #include "rocksdb/utilities/table_properties_collectors.h"
 #include "shale/test/harness.h"
 
@@ -252,6 +253,39 @@ TEST_F(CompactionTest, RefusedWritesRunUpNoDebt) {
   Settle();
 }
 
+TEST_F(CompactionTest, PacingShowsInStocksGaugesAndSparesOtherFamilies) {
+  options_.max_background_jobs = 2;
+  options_.statistics = CreateDBStatistics();
+  watcher_->hold = true;
+  Open("l0_size=8M");
+  ColumnFamilyOptions fifo = options_;
+  fifo.compaction_style = kCompactionStyleFIFO;
+  fifo.write_buffer_size = 64 * kMiB;
+  ColumnFamilyHandle* other = nullptr;
+  ASSERT_OK(db_->CreateColumnFamily(fifo, "other", &other));
+  WriteOptions impatient;
+  impatient.no_slowdown = true;
+  while (Stat("paced_writes") == 0 && !HasFailure()) {
+    FillRandom(10, 4000);
+  }
+  std::string files;
+  EXPECT_TRUE(db_->GetProperty("rocksdb.num-files-at-level0", &files));
+  EXPECT_EQ(std::stoi(files), options_.level0_slowdown_writes_trigger);
+  EXPECT_GT(options_.statistics->getTickerCount(STALL_MICROS), 0U);
+
+  ASSERT_OK(db_->SetDBOptions({{"delayed_write_rate", "1000"}}));
+  EXPECT_GT(Property("rocksdb.actual-delayed-write-rate"), 64 * kKiB);
+  const uint64_t paced = Stat("paced_writes");
+  for (uint64_t i = 0; i < 200; ++i) {
+    EXPECT_OK(db_->Put(impatient, other, Key(i), Value(i, 100 * kKiB)));
+  }
+  EXPECT_EQ(Stat("paced_writes"), paced);
+  EXPECT_GT(Stat("write_rate_limit"), 0U);
+  watcher_->release.set_value();
+  Settle();
+  ASSERT_OK(db_->DestroyColumnFamilyHandle(other));
+}
+
 // PDS-Lab/MatrixKV 3: no way to size it for small memtables and SSTs.
 TEST_F(CompactionTest, SmallSizesNeedNoTuning) {
   options_ = Options();
@@ -451,7 +485,8 @@ TEST_F(CompactionTest, TinyFlushesDoNotPileUpCells) {
   for (int i = 0; i < 300; ++i) {
     FillRandom(20, 10);
     Flush();
-    ASSERT_LE(Stat("cells"), 4 * kMiB / 4096 * 2);
+    Settle();
+    ASSERT_LE(Stat("cells"), 20U);
   }
   EXPECT_GT(Stat("column_compactions"), 0U);
   ExpectModel();

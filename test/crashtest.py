@@ -117,6 +117,7 @@ def main():
         command = [sys.executable, "-u", SCRIPT / "db_crashtest.py", args.kind]
         command += [*(f"--{k}={v}" for k, v in flags.items()), *extra]
         env = os.environ | {"SHALE_OPTIONS": settings, "TEST_TMPDIR": disk}
+        env["SHALE_TEST_MIN_CELL_BYTES"] = "24576"
         watch = LogWatch(Path(disk))
         log = Path(disk) / "output"
         status = "an interrupt"

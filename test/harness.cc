@@ -10,6 +10,7 @@
 #include <sstream>
 #include <thread>
 
+#include "shale/db/scale.h"
 #include "shale/env.h"
 
 // The tests change the environment only while they run one thread.
@@ -76,6 +77,16 @@ ScopedVariable::ScopedVariable(const char* name, const std::string& value)
 }
 
 ScopedVariable::~ScopedVariable() { unsetenv(name_); }
+
+SmallScale::SmallScale(uint64_t min_cell_bytes)
+    : min_cell_bytes_(
+          Scale::OfProcess().min_cell_bytes.exchange(min_cell_bytes)),
+      idle_millis_(Scale::OfProcess().idle_millis.exchange(86'400'000)) {}
+
+SmallScale::~SmallScale() {
+  Scale::OfProcess().min_cell_bytes = min_cell_bytes_;
+  Scale::OfProcess().idle_millis = idle_millis_;
+}
 
 std::string Key(uint64_t i) {
   const std::string digits = std::to_string(i);

@@ -65,6 +65,20 @@ class ScopedVariable {
   const char* const name_;
 };
 
+// Shrinks the smallest cell to suit small memtables, until this object goes.
+// Meanwhile no DB turns idle, however slow the machine.
+class SmallScale {
+ public:
+  explicit SmallScale(uint64_t min_cell_bytes);
+  SmallScale(const SmallScale&) = delete;
+  SmallScale& operator=(const SmallScale&) = delete;
+  ~SmallScale();
+
+ private:
+  const uint64_t min_cell_bytes_;
+  const uint64_t idle_millis_;
+};
+
 std::string Key(uint64_t i);
 
 // Does not compress, and tells `i` and `version` apart.
@@ -120,6 +134,7 @@ class DbTest : public testing::Test {
     return shale::Stat(db_.get(), name);
   }
 
+  const SmallScale scale_{12 * kKiB};
   const TempDir disk_ = TempDir::OnDisk();
   TempDir nvm_ = TempDir::OnNvm();
   std::string path_ = disk_ / "db";

@@ -91,6 +91,7 @@ TEST_P(HistoryTest, MatrixGivesStocksAnswers) {
   const uint64_t seed = given != nullptr ? std::stoull(given) : GetParam();
   SCOPED_TRACE("SHALE_TEST_SEED=" + std::to_string(seed));
 
+  const SmallScale scale(6 * kKiB);
   const TempDir dir = TempDir::InMemory();
   const TempDir nvm = TempDir::OnNvm();
   History stock(variant, seed, dir / "stock", "");

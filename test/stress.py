@@ -37,7 +37,7 @@ FLAGS = {
     "verify_iterator_with_expected_state_one_in": 5,
     "acquire_snapshot_one_in": 500,
     "snapshot_hold_ops": 2000,
-    "flush_one_in": 5000,
+    "flush_one_in": 1000,
     "compact_range_one_in": 150000,
     "compact_files_one_in": 100000,
     "ingest_external_file_one_in": 10000,
@@ -70,6 +70,7 @@ def main():
     ):
         settings = "l0_size=4M"
         wanted = ["column_compactions", "hinted_searches", "filtered_searches"]
+        wanted += ["folds"]
         if args.place != "disk":
             settings += f";nvm_dir={nvm};nvm_allow_volatile=true;nvm_dir_limit=3M"
             wanted += ["spilled_files", "recycled_cells", "recycled_wals"]
@@ -84,7 +85,8 @@ def main():
             flags["fs_uri"], settings = f"shale://{settings}", ""
         status = subprocess.run(
             [args.db_stress, *(f"--{k}={v}" for k, v in flags.items()), *extra],
-            env=os.environ | {"SHALE_OPTIONS": settings},
+            env=os.environ
+            | {"SHALE_OPTIONS": settings, "SHALE_TEST_MIN_CELL_BYTES": "12288"},
             check=False,
         ).returncode
         seen = counters(db)

@@ -1,0 +1,67 @@
+// The budget that is in force for a DB's L0: l0_size, or less where it shares
+// a default budget, nvm_dir_limit or an SstFileManager's quota.
+
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "rocksdb/sst_file_manager.h"
+#include "shale/db/pool.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+
+struct Limits {
+  uint64_t l0_size = 0;
+  bool shared = false;  // It is the default, and so one for all such DBs.
+
+  std::string nvm_dir;  // Empty if the DB writes to none.
+  uint64_t nvm_dir_limit = 0;
+  struct NvmUsage {
+    uint64_t bytes;     // Without free files.
+    uint64_t next_wal;  // A WAL goes there only if so much is left.
+  };
+  std::function<NvmUsage()> nvm_usage;
+
+  std::shared_ptr<SstFileManager> quota;  // May be null.
+};
+
+// A DB's L0, of the families that compact.
+struct Occupancy {
+  uint64_t bytes = 0;
+  uint64_t weight = 0;
+  uint64_t row = 0;      // The largest of their typical rows.
+  uint64_t flushed = 0;  // Since the DB opened.
+};
+
+// REQUIRES: the DB mutex.
+class Allowance {
+ public:
+  struct Sizes {
+    uint64_t budget = 0;
+    uint64_t ceiling = 0;  // What it would be if no other DB held anything.
+  };
+
+  Allowance(Limits limits, Upkeep* upkeep);
+
+  Sizes Update(const Occupancy& l0);
+
+  // Called once a second, so that old writes count for less.
+  void Age();
+
+  void Leave();
+
+ private:
+  const Limits limits_;
+  Upkeep* const upkeep_;
+  bool left_ = false;
+  uint64_t flushed_ = 0;
+  uint64_t writes_ = 0;
+  std::optional<PoolSeat> default_seat_;
+  std::optional<PoolSeat> device_seat_;
+  std::optional<PoolSeat> quota_seat_;
+};
+
+}  // namespace ROCKSDB_NAMESPACE::shale

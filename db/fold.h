@@ -1,0 +1,63 @@
+// A fold: a compaction within L0 that turns loose rows into one row of cells.
+//
+// Stock's compaction job runs it. Its inputs are neighbours in L0, and its
+// outputs all take the oldest one's epoch, so they keep that place.
+
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "shale/db/cell_recipe.h"
+#include "shale/env/requests.h"
+#include "shale/env/row_sync.h"
+#include "shale/nvm_l0/columns.h"
+
+namespace ROCKSDB_NAMESPACE {
+
+class Compaction;
+
+namespace shale {
+
+// Only the job's one thread uses it.
+class Fold {
+ public:
+  // The inputs of `compaction` start at `position` of `version`. The outputs
+  // are cut at `columns` unless that is null, into about `cells`.
+  Fold(const Compaction& compaction, const VersionStorageInfo& version,
+       size_t position, std::shared_ptr<const Columns> columns, size_t cells);
+
+  // A compaction service would write ordinary tables.
+  static bool IsPossible(const ImmutableOptions& ioptions) {
+    return ioptions.compaction_service == nullptr;
+  }
+
+  // Null if `compaction` is no fold.
+  static Fold* Of(const Compaction& compaction);
+
+  const Compaction& compaction() const { return compaction_; }
+  const std::shared_ptr<const Columns>& columns() const { return columns_; }
+
+  // The router places the next file that is created, until EndCreation.
+  void BeginCell(uint64_t number, FileOptions* options);
+  TableBuilderOptions EndCreation(const TableBuilderOptions& stock);
+  void AbandonCreation() { request_.reset(); }
+
+  // Makes the cells ready for the MANIFEST.
+  IOStatus Sync();
+
+ private:
+  const Compaction& compaction_;
+  Instance& db_;
+  const std::shared_ptr<const Columns> columns_;
+  const uint64_t cell_bytes_;
+  CellRecipe recipe_;
+  RowSync sync_;
+  IOStatus sync_status_;
+  std::optional<CellRequest> request_;
+  uint64_t length_to_fill_ = 0;
+  std::string link_dir_;
+};
+
+}  // namespace shale
+}  // namespace ROCKSDB_NAMESPACE

@@ -1,0 +1,87 @@
+#include "shale/db/gauges.h"
+
+#include <cmath>
+
+#include "db/column_family.h"
+#include "db/version_set.h"
+#include "shale/db/family.h"
+#include "shale/db/instance.h"
+#include "shale/db/l0_index.h"
+
+namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+uint64_t Round(double estimate) {
+  return static_cast<uint64_t>(std::round(std::max(estimate, 0.0)));
+}
+
+}  // namespace
+
+int FilesAtLevel(ColumnFamilyData* cfd, int level) {
+  const VersionStorageInfo& version = *cfd->current()->storage_info();
+  if (level != 0 || version.shale_l0 == nullptr) {
+    return version.NumLevelFiles(level);
+  }
+  const auto rows = static_cast<int>(version.shale_l0->census().held.rows);
+  const MutableCFOptions& options = *cfd->GetLatestMutableCFOptions();
+  if (options.disable_auto_compactions) {
+    return rows;
+  }
+  Matrix& matrix = version.shale_family->matrix();
+  const int slowdown = options.level0_slowdown_writes_trigger;
+  int count = options.level0_file_num_compaction_trigger;
+  if (version.l0_delay_trigger_count() >= options.level0_stop_writes_trigger) {
+    count = options.level0_stop_writes_trigger;
+  } else if (matrix.pacer().rate() != 0) {
+    count = std::max(slowdown, count);
+  } else {
+    count -= matrix.MustDrain(cfd) || matrix.RunsInL0(cfd) ? 0 : 1;
+    count = slowdown > 0 ? std::min(count, slowdown - 1) : count;
+  }
+  return std::clamp(count, 0, rows);
+}
+
+uint64_t DelayedWriteRate(const ImmutableDBOptions& options,
+                          uint64_t stock_rate) {
+  const Instance* db = options.shale_db.get();
+  const uint64_t rate = db && db->matrix ? db->matrix->pacer().rate() : 0;
+  return rate == 0 || stock_rate == 0 ? rate + stock_rate
+                                      : std::min(rate, stock_rate);
+}
+
+// Stock's count is exact where no key is written twice, so keys are taken for
+// new until a compaction has shown otherwise.
+uint64_t EstimateKeys(const VersionStorageInfo& version) {
+  const Census& census = version.shale_l0->census();
+  return Round(census.keys -
+               version.shale_family->base_overwrites().value_or(0) *
+                   census.replaceable_keys);
+}
+
+uint64_t EstimateLiveBytes(const VersionStorageInfo& version) {
+  const Census& census = version.shale_l0->census();
+  uint64_t bytes = Round(census.live_bytes -
+                         version.shale_family->base_overwrites().value_or(0.5) *
+                             static_cast<double>(census.held.base_may_replace));
+  for (const auto& blobs : version.GetBlobFiles()) {
+    bytes += blobs->GetTotalBlobBytes() - blobs->GetGarbageBlobBytes();
+  }
+  return bytes;
+}
+
+uint64_t ApproximateL0Size(
+    const L0Index& index, const Slice& start, const Slice& end,
+    TableReaderCaller caller,
+    const std::function<uint64_t(const FdWithKeyRange&, const Slice&)>&
+        offset_of) {
+  // RocksDB itself asks what a range tombstone would free.
+  const bool live = caller == TableReaderCaller::kUserApproximateSize;
+  const auto before = [&](const Slice& key) {
+    return index.BytesBefore(key, live, [&](const FdWithKeyRange& file) {
+      return offset_of(file, key);
+    });
+  };
+  return Round(before(end) - before(start));
+}
+
+}  // namespace ROCKSDB_NAMESPACE::shale
