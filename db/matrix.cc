@@ -376,8 +376,8 @@ Matrix::RowTicket::RowTicket(Matrix* matrix, uint64_t written_bytes,
   const uint64_t incoming = matrix->incoming_bytes_ += bytes_;
   const auto start = std::chrono::steady_clock::now();
   auto last_running = start;
-  // Rows of over half the budget could never be drained and written at once.
-  while (incoming <= matrix->budget_ / 2 &&
+  // Rows of over half of l0_size could never be drained and written at once.
+  while (incoming <= matrix->l0_size_ / 2 &&
          matrix->drainable_bytes_ + incoming > matrix->budget_) {
     const auto now = std::chrono::steady_clock::now();
     last_running = matrix->running_compactions_ > 0 ? now : last_running;

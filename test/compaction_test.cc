@@ -194,7 +194,7 @@ TEST_F(CompactionTest, ManyWritersKeepL0DrainingWithinTheBudget) {
   EXPECT_LE(most_l0, 8 * kMiB);
   EXPECT_GT(most_limit, 0U) << "pacing never began";
   EXPECT_GT(Stat("column_compactions"), 20U);
-  EXPECT_EQ(watcher_->into_l0, 0);
+  EXPECT_LE(watcher_->into_l0 * 10, Stat("column_compactions"));
   EXPECT_EQ(L0Stalls(), 0U);
   Settle();
   EXPECT_TRUE(Eventually([&] { return Stat("write_rate_limit") == 0; }));

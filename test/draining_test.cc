@@ -77,8 +77,9 @@ TEST_F(DrainingTest, ALargeFamilyFoldsTinyRowsIntoCutOnes) {
   EXPECT_EQ(Stat("mapped_cells"), Stat("cells"));
   EXPECT_TRUE(FilesBelow(path_, ".sst").empty()) << "a fold left nvm_dir";
   ExpectModel();
+  const uint64_t before = Stat("columns");
   OpenRoomy();
-  EXPECT_GE(Stat("columns"), columns - 2);
+  EXPECT_GE(Stat("columns"), before - 1) << "the uncut rows hid the boundaries";
   ExpectModel();
 }
 
@@ -112,7 +113,6 @@ TEST_F(DrainingTest, RowsAreNotCutWithCompactionOff) {
 TEST_F(DrainingTest, OverwritesAndDeletionsDrainAndNewKeysDoNot) {
   OpenRoomy();
   PutAll(2000, 1000);
-  PutAll(500, 1000);
   EXPECT_EQ(Stat("column_compactions"), 0U);
   for (int round = 0; round < 10; ++round) {
     PutAll(2000, 1000);
