@@ -28,6 +28,7 @@ class ManyCellsTest : public DbTest {
     } else {
       OverrideAddressSpaceLimit(AddressSpace{cells_ / 4, UINT64_MAX});
     }
+    path_ = memory_ / "db";
     options_ = Options();
     options_.create_if_missing = true;
     Open("nvm_allow_volatile=true;nvm_dir=" + nvm_.path());
@@ -94,6 +95,8 @@ class ManyCellsTest : public DbTest {
     EXPECT_LE(DescriptorsOf(nvm_.path()), kDescriptors / 8 + 2);
   }
 
+  // A disk takes minutes to delete that many links.
+  const TempDir memory_ = TempDir::InMemory();
   uint64_t cells_ = 2000;
   const ScopedRlimit descriptors_{RLIMIT_NOFILE, kDescriptors};
 };
@@ -118,6 +121,19 @@ TEST_F(ManyCellsTest, AreReadWithFewMappingsAndDescriptors) {
   db_.reset(reader);
   ExpectModel();
   ExpectWithinLimits();
+}
+
+TEST_F(ManyCellsTest, DrainUnaidedWhileTheDbTakesWrites) {
+  ASSERT_OK(TryOpen());
+  ExpectModel();
+  FillRandom(500, 100, 2 * kColumns * kKeysPerColumn);
+  Flush();
+  Settle();
+  EXPECT_LE(Stat("cells"), 2 * kColumns);
+  EXPECT_LE(FilesBelow(nvm_.path(), ".sst").size(), 2 * kColumns);
+  ExpectWithinLimits();
+  ASSERT_OK(TryOpen());
+  ExpectModel();
 }
 
 }  // namespace
