@@ -21,7 +21,7 @@ foreach(folder api db env nvm_l0 table)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   shale_component(shale_${folder} ${sources})
 endforeach()
-set_source_files_properties(db/wal_shortcut.cc db/quota.cc PROPERTIES COMPILE_OPTIONS -fno-access-control)
+set_source_files_properties(db/wal_shortcut.cc PROPERTIES COMPILE_OPTIONS -fno-access-control)
 target_link_libraries(shale_nvm_l0 PUBLIC PkgConfig::PMEM2)
 add_subdirectory(remote)
 

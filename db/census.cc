@@ -395,12 +395,24 @@ Columns RecoverColumns(const VersionStorageInfo& version,
             [&](const FileRange& a, const FileRange& b) {
               return order.CompareBare(a.first, b.first) < 0;
             });
-  std::vector<std::string> starts;
+  std::vector<size_t> gaps;
   for (size_t i = 1; i < ranges.size(); ++i) {
     if (ranges[i - 1].EndsBefore(order, ranges[i].first)) {
-      starts.push_back(ranges[i].first.ToString());
+      gaps.push_back(i);
     } else {
       ranges[i].Cover(order, ranges[i - 1]);
+    }
+  }
+  // Cells of a key or two leave a gap at every key. Each column would take a
+  // job and leave a file, and no row may come to merge them while writes wait.
+  const size_t least_files =
+      gaps.size() < 4 * kMaxFairColumns ? 1 : ranges.size() / kMaxFairColumns;
+  std::vector<std::string> starts;
+  size_t last = 0;
+  for (const size_t gap : gaps) {
+    if (gap - last >= least_files) {
+      starts.push_back(ranges[gap].first.ToString());
+      last = gap;
     }
   }
   return Columns(order.ucmp(), std::move(starts));

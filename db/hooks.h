@@ -7,6 +7,7 @@
 
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -23,6 +24,7 @@ namespace ROCKSDB_NAMESPACE {
 
 class ColumnFamilySet;
 class CompactionPicker;
+class InstrumentedCondVar;
 class InstrumentedMutex;
 class InternalStats;
 class WriteController;
@@ -103,6 +105,12 @@ void OnCompactionReleased(const ImmutableOptions& ioptions,
 
 // Returns whether columns may have been held back, and need scheduling.
 bool OnManualCompactionEnd(const ImmutableOptions& ioptions);
+
+// Has compactions let go of a family that was dropped, so that its files go
+// with its handle. It may wait a moment on `jobs_ended`.
+void OnFamilyDropped(ColumnFamilyData* cfd,
+                     std::deque<ColumnFamilyData*>* queue,
+                     InstrumentedCondVar* jobs_ended);
 
 // The column families that should give up L0 space now.
 std::vector<ColumnFamilyData*> FamiliesToDrain(

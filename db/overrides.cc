@@ -10,7 +10,7 @@ std::vector<const char*> OverriddenOptions(const ParsedSettings& settings) {
     }
   };
   const bool matrix = settings.matrix();
-  add(matrix, "level0_file_num_compaction_trigger: l0_size takes its place");
+  add(matrix, "level0_file_num_compaction_trigger: only for small and ingested files");
   add(matrix, "level0_slowdown_writes_trigger: l0_size takes its place");
   add(matrix, "level0_stop_writes_trigger: l0_size takes its place");
   add(matrix, "delayed_write_rate: it does not cap the pacing rate");
@@ -22,7 +22,8 @@ std::vector<const char*> OverriddenOptions(const ParsedSettings& settings) {
   add(matrix,
       "use_direct_io_for_flush_and_compaction: also covers compactions' reads");
   add(matrix, "num_file_reads_for_auto_readahead: halved");
-  add(matrix, "max_open_files: cells do not count");
+  add(matrix, "max_open_files: mapped cells do not count");
+  add(matrix, "max_file_opening_threads: fewer under RLIMIT_AS");
   add(!settings.nvm_dir.empty() && settings.nvm_wal.value_or(true),
       "recycle_log_file_num: no effect on a WAL in nvm_dir");
   add(!settings.remote.empty(),

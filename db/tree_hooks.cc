@@ -3,6 +3,7 @@
 #include "db/column_family.h"
 #include "db/internal_stats.h"
 #include "db/version_set.h"
+#include "monitoring/instrumented_mutex.h"
 #include "monitoring/perf_context_imp.h"
 #include "shale/db/column_picker.h"
 #include "shale/db/family.h"
@@ -16,6 +17,8 @@ namespace {
 
 // Writes stop only if L0 gets this far past its capacity, in percent.
 constexpr uint64_t kStopWritesAt = 200;
+
+constexpr uint64_t kDropWaitMicros = 200'000;
 
 class ColumnPartitioner : public SstPartitioner {
  public:
@@ -225,6 +228,26 @@ bool OnManualCompactionEnd(const ImmutableOptions& ioptions) {
   }
   ioptions.shale_family->manual_waiting = false;
   return true;
+}
+
+void OnFamilyDropped(ColumnFamilyData* cfd,
+                     std::deque<ColumnFamilyData*>* queue,
+                     InstrumentedCondVar* jobs_ended) {
+  const ImmutableOptions& ioptions = *cfd->ioptions();
+  if (ioptions.shale_family == nullptr || !cfd->IsDropped()) {
+    return;
+  }
+  if (const auto it = std::find(queue->begin(), queue->end(), cfd);
+      it != queue->end()) {
+    queue->erase(it);
+    cfd->set_queued_for_compaction(false);
+    cfd->UnrefAndTryDelete();  // The caller's handle holds it too.
+  }
+  // A job ends at its next key, unless the caller is its own listener.
+  const uint64_t deadline = ioptions.clock->NowMicros() + kDropWaitMicros;
+  while (ioptions.shale_family->matrix().RunsInL0(cfd) &&
+         !jobs_ended->TimedWait(deadline)) {
+  }
 }
 
 std::vector<ColumnFamilyData*> FamiliesToDrain(

@@ -4,9 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
-#include <ctime>
 
 #include "shale/env/linked_files.h"
 #include "shale/env/requests.h"
@@ -99,23 +97,10 @@ route::Result IfLinked(const std::string& path, const Action& action) {
   return action(*target);
 }
 
-// RocksDB deletes an archived WAL whose time is ahead of time(2), as if it were
-// ancient. The kernel's clock for files is, for a moment in every second.
-IOStatus SetTimeToThisSecond(const std::string& path) {
-  const timespec now = {time(nullptr), 0};
-  const std::array<timespec, 2> times = {now, now};
-  return utimensat(AT_FDCWD, path.c_str(), times.data(), 0) == 0
-             ? IOStatus::OK()
-             : ErrnoStatus("setting the time of", path);
-}
-
 route::Result MoveOutOfTier(const std::string& from, const std::string& to) {
   IOStatus s = CopyOutOfTier(from, to);
   if (s.IsPathNotFound()) {
     return std::nullopt;
-  }
-  if (s.ok()) {
-    s = SetTimeToThisSecond(to);
   }
   if (s.ok()) {
     s = SyncDirectory(DirName(to));

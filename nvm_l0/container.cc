@@ -99,6 +99,7 @@ IOStatus Container::Create(bool wal, std::shared_ptr<Slot>* slot,
 
 IOStatus Container::NewCell(uint64_t expected_size, std::shared_ptr<Slot>* slot,
                             Descriptor* fd) {
+  recycles_cells_ = true;
   IOStatus s = Reuse(false, expected_size, slot, fd) ? IOStatus::OK()
                                                      : Create(false, slot, fd);
   if (s.ok() && watch_ != nullptr) {
@@ -113,9 +114,13 @@ IOStatus Container::NewWal(uint64_t expected_size, std::shared_ptr<Slot>* slot,
   if (!maps_wals_ || !Reuse(true, expected_size, slot, fd)) {
     // Moving a WAL that has outgrown the device holds up writes, so one that is
     // unlikely to fit is refused now.
-    const uint64_t reclaimable = usage().free_bytes;
-    if (*device_usage_ + expected_size > limits_.device_bytes + reclaimable ||
-        expected_size > FreeBytes(dir_)) {
+    const auto fits = [&] {
+      return *device_usage_ + expected_size <=
+             limits_.device_bytes + usage().free_bytes;
+    };
+    while (!fits() && DropSpareMapping()) {
+    }
+    if (!fits() || expected_size > FreeBytes(dir_)) {
       return NoRoom(dir_);
     }
     s = Create(true, slot, fd);
@@ -202,7 +207,12 @@ IOStatus Container::Charge(Slot* slot, uint64_t size) {
     FreeList& list =
         free_cells_.empty() && !over_budget ? free_wals_ : free_cells_;
     if (list.empty()) {
-      return NoRoom(dir_);
+      lock.unlock();
+      // Another DB's free files may be what fills the device.
+      if (over_budget || !DropSpareMapping()) {
+        return NoRoom(dir_);
+      }
+      continue;
     }
     std::unique_ptr<Slot> smallest = Take(&list, list.begin());
     lock.unlock();

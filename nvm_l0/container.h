@@ -5,7 +5,7 @@
 // removed slot, a mapped file moves to a free list with its pages in place, and
 // anything else is deleted. Bytes are charged until a file is deleted, so the
 // budget covers live, pinned and free cells alike. Free files also go when any
-// DB of the process is short of mappings.
+// DB of the process is short of mappings, or of room on its device.
 //
 // All methods are thread-safe. mutex_ guards the tables and charges, and is
 // never held while a slot is released or the file system is called.
@@ -101,6 +101,9 @@ class Container : public SpareMappings,
   // if any was written since the last call.
   void Trim(std::chrono::steady_clock::duration idle);
 
+  // Deletes the free cells, and keeps no more until a new cell is written.
+  void StopRecyclingCells();
+
   // Deletes a free file.
   bool GiveUpOne() override;
 
@@ -137,6 +140,7 @@ class Container : public SpareMappings,
   const std::unique_ptr<OpenWatch> watch_;
   std::atomic<uint64_t> names_{0};
   std::atomic<bool> maps_wals_{false};
+  std::atomic<bool> recycles_cells_{true};
   std::atomic<bool> wal_written_{false};
 
   mutable std::mutex mutex_;

@@ -70,7 +70,7 @@ void Container::Retire(std::unique_ptr<Slot> slot) {
   }
   if (slot->mapping != nullptr && watch_ != nullptr && !slot->failed_to_sync &&
       (slot->wal ? PrepareWalForReuse(slot.get())
-                 : PrepareCellForReuse(slot.get()))) {
+                 : recycles_cells_ && PrepareCellForReuse(slot.get()))) {
     const std::lock_guard lock(mutex_);
     if (!closed_) {
       slot->freed = std::chrono::steady_clock::now();
@@ -127,6 +127,17 @@ bool Container::PrepareWalForReuse(Slot* slot) {
   // Old records have good CRCs, and stock's reader knows no end but the file's.
   return slot->mapping->Zero(0, slot->end->length()).ok() &&
          slot->end->Reset().ok() && SyncDirectory(dir_).ok();
+}
+
+void Container::StopRecyclingCells() {
+  recycles_cells_ = false;
+  std::unique_lock lock(mutex_);
+  while (!free_cells_.empty()) {
+    std::unique_ptr<Slot> cell = Take(&free_cells_, free_cells_.begin());
+    lock.unlock();
+    Delete(std::move(cell));
+    lock.lock();
+  }
 }
 
 bool Container::GiveUpOne() {

@@ -125,11 +125,13 @@ TEST_F(ManyCellsTest, AreReadWithFewMappingsAndDescriptors) {
 
 TEST_F(ManyCellsTest, DrainUnaidedWhileTheDbTakesWrites) {
   ASSERT_OK(TryOpen());
+  EXPECT_LE(Stat("columns"), 2 * kColumns);
   ExpectModel();
   FillRandom(500, 100, 2 * kColumns * kKeysPerColumn);
   Flush();
   Settle();
   EXPECT_LE(Stat("cells"), 2 * kColumns);
+  EXPECT_LE(Stat("column_compactions"), 2 * kColumns);
   EXPECT_LE(FilesBelow(nvm_.path(), ".sst").size(), 2 * kColumns);
   ExpectWithinLimits();
   ASSERT_OK(TryOpen());
