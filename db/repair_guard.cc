@@ -22,7 +22,7 @@ Status RepairGuard::Begin(FileSystem* fs, const std::string& dbname) {
   if (ParsedSettings::Parse(file.settings, &settings).ok()) {
     file.remote.timeout = ServerOf(settings).timeout;
   }
-  file.repairing = false;
+  const bool begun = std::exchange(file.repairing, false);
   Survey survey;
   s = survey.Take(Canonical(*dir), file, RemoteServer());
   // Without SHALE, links into an nvm_dir can still be followed.
@@ -32,6 +32,11 @@ Status RepairGuard::Begin(FileSystem* fs, const std::string& dbname) {
   if (s.ok() && survey.holding_server != nullptr) {
     remote_ = survey.holding_server;
     s = remote_->OpenForReading(survey.remote_id, 0);
+  }
+  for (const Holding* holding : {&survey.nvm, &survey.remote}) {
+    if (s.ok() && !begun) {
+      s = survey.CheckRepairable(*holding);
+    }
   }
   if (s.ok() && tiered) {
     file.repairing = true;

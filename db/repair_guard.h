@@ -1,4 +1,5 @@
-// Keeps RepairDB from taking the files of a tier that it cannot reach for lost.
+// Keeps RepairDB from taking files for lost because it cannot reach their tier,
+// or the directory with their links.
 //
 // Repair begins by replacing the MANIFEST with an empty one, and an open would
 // then delete every table. So SHALE marks the DB until the repair has ended.

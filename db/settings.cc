@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <filesystem>
 #include <sstream>
 
 #include "shale/nvm_l0/posix.h"
 #include "shale/remote/client.h"
+#include "shale/remote/home.h"
 #include "shale/remote/size.h"
 #include "util/string_util.h"
 
@@ -14,12 +16,22 @@ namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
 constexpr char kBlank[] = " \t\r\n";
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 std::string Trim(const std::string& text) {
   const size_t first = text.find_first_not_of(kBlank);
   return first == std::string::npos
              ? ""
              : text.substr(first, text.find_last_not_of(kBlank) - first + 1);
+}
+
+bool IsQuote(char c) { return c == '"' || c == '\''; }
+
+// An environment file or a unit may hand over quotes that a shell would drop.
+std::string Unquote(const std::string& text) {
+  return text.size() >= 2 && IsQuote(text[0]) && text.back() == text[0]
+             ? Trim(text.substr(1, text.size() - 2))
+             : text;
 }
 
 std::string Lower(std::string text) {
@@ -71,7 +83,15 @@ Status AssignPath(const std::string& key, const std::string& value,
   if (value.empty()) {
     return Bad(key, value, "has no path; give one, or leave the key out");
   }
-  *path = Canonical(value);
+  const std::string expanded = remote::ExpandHome(value);
+  if (std::error_code error;
+      (IsQuote(value[0]) || expanded[0] == '~' || value[0] == '$') &&
+      !std::filesystem::exists(value.substr(0, value.find('/')), error)) {
+    return Bad(key, value,
+               std::string("starts with a ") + value[0] +
+                   " that Shale cannot resolve; write the whole path");
+  }
+  *path = Canonical(expanded);
   return path->find(';') == std::string::npos
              ? Status::OK()
              : Bad(key, *path, "has a ';' in it; use another path");
@@ -154,7 +174,9 @@ std::string SizeToString(uint64_t size) {
 Status ParsedSettings::Parse(const std::string& text,
                              ParsedSettings* settings) {
   *settings = ParsedSettings();
-  std::istringstream items(text);
+  const size_t start =
+      text.rfind(kByteOrderMark, 0) == 0 ? kByteOrderMark.size() : 0;
+  std::istringstream items(Unquote(Trim(text.substr(start))));
   for (std::string item; std::getline(items, item, ';');) {
     const size_t equals = item.find('=');
     if (equals == std::string::npos && !Trim(item).empty()) {
@@ -163,7 +185,7 @@ Status ParsedSettings::Parse(const std::string& text,
     }
     if (equals != std::string::npos) {
       Status s = Assign(Trim(item.substr(0, equals)),
-                        Trim(item.substr(equals + 1)), settings);
+                        Unquote(Trim(item.substr(equals + 1))), settings);
       if (!s.ok()) {
         return s;
       }
@@ -219,7 +241,8 @@ std::string ParsedSettings::ToString() const {
 }
 
 RemoteServer ServerOf(const ParsedSettings& settings) {
-  RemoteServer server{settings.remote, settings.remote_secret_file, {}};
+  RemoteServer server{
+      settings.remote, settings.remote_secret_file, {}, /*awaited=*/true};
   if (settings.remote_timeout_ms) {
     server.timeout = std::chrono::milliseconds(*settings.remote_timeout_ms);
   }
@@ -229,6 +252,14 @@ RemoteServer ServerOf(const ParsedSettings& settings) {
 bool ParsedSettings::Covers(const std::string& db_dir) const {
   return only_under.empty() || only_under == "/" ||
          StartsWith(Canonical(db_dir) + "/", only_under + "/");
+}
+
+Status ParsedSettings::CheckScope(const std::string& db_dir) const {
+  std::error_code error;
+  return Covers(db_dir) || std::filesystem::is_directory(only_under, error)
+             ? Status::OK()
+             : Bad("only_under", only_under,
+                   "names no directory; correct it, or create that directory");
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -32,6 +32,9 @@ struct ParsedSettings {
   // Whether only_under lets the settings apply to a DB in `db_dir`.
   bool Covers(const std::string& db_dir) const;
 
+  // An error if only_under leaves that DB out, and names no directory either.
+  Status CheckScope(const std::string& db_dir) const;
+
   std::optional<uint64_t> l0_size;
   std::string nvm_dir;
   std::optional<uint64_t> nvm_dir_limit;

@@ -63,6 +63,7 @@ IOStatus RemoteTier::Connect(const RemoteServer& server,
   options.uri = server.uri;
   options.secret_file = server.secret_file;
   options.timeout = server.timeout.value_or(options.timeout);
+  options.awaits_server = server.awaited;
   std::shared_ptr<remote::Client> client;
   IOStatus s = remote::Client::Connect(options, &client);
   if (s.ok()) {
@@ -141,7 +142,10 @@ void RemoteTier::Publish(const std::string& id, size_t files) {
   by_place.emplace(place_, weak_from_this());
 }
 
-void RemoteTier::Close() { space_->Close().PermitUncheckedError(); }
+void RemoteTier::Close() {
+  Delete({});
+  space_->Close().PermitUncheckedError();
+}
 
 bool RemoteTier::Owns(const std::string& target) const {
   return DirName(target) == place_;
@@ -187,7 +191,7 @@ void RemoteTier::Delete(std::vector<std::string> names) {
   names.insert(names.end(), undeleted_.begin(), undeleted_.end());
   undeleted_.clear();
   lock.unlock();
-  for (; !names.empty(); names.pop_back()) {
+  for (; !names.empty() && client_->connected(); names.pop_back()) {
     const IOStatus s = space_->DeleteFile(names.back());
     if (!s.ok() && !s.IsPathNotFound()) {
       break;

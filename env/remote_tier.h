@@ -27,7 +27,7 @@ class RemoteTier : public std::enable_shared_from_this<RemoteTier> {
   // What the targets of the namespace `id` start with.
   static std::string PlaceOf(const std::string& id);
 
-  // Makes one attempt, and opens no namespace yet.
+  // Opens no namespace yet.
   static IOStatus Connect(const RemoteServer& server,
                           std::shared_ptr<RemoteTier>* tier);
 
@@ -55,6 +55,8 @@ class RemoteTier : public std::enable_shared_from_this<RemoteTier> {
                     std::unique_ptr<FSWritableFile>* file);
   void Release(const std::string& target);
   void RemoveAllBut(const std::set<std::string>& names);
+  // Does not wait for a server that is known to be away.
+  void Delete(std::vector<std::string> names);
 
   uint64_t files() const { return files_; }
   remote::ClientStats stats() const { return client_->GetStats(); }
@@ -64,7 +66,6 @@ class RemoteTier : public std::enable_shared_from_this<RemoteTier> {
       : server_(std::move(server)), client_(std::move(client)) {}
 
   void Publish(const std::string& id, size_t files);
-  void Delete(std::vector<std::string> names);
 
   const RemoteServer server_;
   const std::shared_ptr<remote::Client> client_;
@@ -73,7 +74,7 @@ class RemoteTier : public std::enable_shared_from_this<RemoteTier> {
   uint64_t generation_ = 0;
   std::atomic<uint64_t> files_{0};
 
-  // Files whose deletion met an outage. The next deletion takes them along.
+  // Files whose deletion met an outage. The next Delete takes them along.
   std::mutex mutex_;
   std::vector<std::string> undeleted_;
 };

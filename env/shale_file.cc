@@ -32,7 +32,12 @@ IOStatus ShaleFile::Read(const std::string& db_dir) {
       !NvmNamespace::Holds(nvm_namespace + "/OWNER")) {
     s = IOStatus::Corruption(Path(db_dir), "has no valid nvm_namespace");
   }
-  return s;
+  return s.IsCorruption()
+             ? IOStatus::Corruption(std::string(s.getState()) +
+                                    "; mend it, or if the DB has no files on a "
+                                    "server, delete it "
+                                    "and open the DB with its settings")
+             : s;
 }
 
 IOStatus ShaleFile::Write(const std::string& db_dir) const {

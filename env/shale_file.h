@@ -16,7 +16,10 @@ namespace ROCKSDB_NAMESPACE::shale {
 struct RemoteServer {
   std::string uri;  // Empty for none.
   std::string secret_file;
-  std::optional<std::chrono::milliseconds> timeout;  // Not recorded.
+
+  // These two are not recorded.
+  std::optional<std::chrono::milliseconds> timeout;
+  bool awaited = false;  // Whether connecting waits for it to start.
 };
 
 struct ShaleFile {

@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <set>
 
+#include "shale/env/evidence.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
+
+constexpr char kDoWithout[] =
+    "; to do without, delete the link_dir lines of the SHALE file";
 
 bool IsTableOrWal(const std::string& name) {
   return EndsWith(name, ".sst") || EndsWith(name, ".log");
@@ -63,7 +67,10 @@ IOStatus Survey::FindRemote(const ShaleFile& file, const RemoteServer& wanted) {
     return s;
   }
   std::shared_ptr<RemoteTier> last;
-  s = RemoteTier::Connect(file.remote, &last);
+  RemoteServer recorded = file.remote;
+  recorded.timeout = wanted.timeout ? wanted.timeout : recorded.timeout;
+  recorded.awaited = wanted.awaited && !remote.links.empty();
+  s = RemoteTier::Connect(recorded, &last);
   if (s.ok()) {
     s = Ask(last, file);
   }
@@ -114,25 +121,51 @@ IOStatus Survey::FindOrphans(const Holding& holding,
   return s;
 }
 
-IOStatus Survey::CheckAllLinksFound(const Holding& holding) const {
-  const auto bare = std::find_if(
-      link_dirs_.begin() + 1, link_dirs_.end(), [](const std::string& dir) {
-        std::vector<std::string> names;
-        ListDirectory(dir, &names).PermitUncheckedError();
-        return std::none_of(names.begin(), names.end(), IsTableOrWal);
-      });
+IOStatus Survey::CheckOrphans(const Holding& holding, bool trust_bare_dirs,
+                              const char* otherwise) const {
   std::vector<std::string> orphans;
-  IOStatus s = bare == link_dirs_.end() ? IOStatus::OK()
-                                        : FindOrphans(holding, &orphans);
+  IOStatus s = FindOrphans(holding, &orphans);
   if (!s.ok() || orphans.empty()) {
+    return s;
+  }
+  const Evidence evidence = Evidence::Gather(link_dirs_);
+  const auto may_be_live = [&](const std::string& name) {
+    return EndsWith(name, ".log")
+               ? evidence.WalMayBeLive(holding.place + "/" + name)
+               : evidence.TablesMayBeLive();
+  };
+  if ((trust_bare_dirs || evidence.bare_dirs.empty()) &&
+      std::none_of(orphans.begin(), orphans.end(), may_be_live)) {
     return s;
   }
   return IOStatus::InvalidArgument(
       holding.description + " has " + std::to_string(orphans.size()) +
-      " files whose links may be in " + *bare +
-      ", which is missing or empty; mount it, or say where it is now (to the "
-      "shale tool, with --data_dirs); if it is rightly empty, first open the "
-      "DB once with its last settings");
+      " files that nothing links to, and " + evidence.Explain() + otherwise);
+}
+
+IOStatus Survey::CheckAllLinksFound(const Holding& holding) const {
+  return CheckOrphans(holding, /*trust_bare_dirs=*/false,
+                      "; if nothing is amiss, first open and flush the DB once "
+                      "with its last settings");
+}
+
+IOStatus Survey::CheckRepairable(const Holding& holding) const {
+  return holding.standing == Standing::kOwner && link_dirs_.size() > 1
+             ? CheckOrphans(holding, /*trust_bare_dirs=*/true, kDoWithout)
+             : IOStatus::OK();
+}
+
+IOStatus Survey::CheckForgettable(const Holding& holding) const {
+  const bool named = !(&holding == &nvm ? nvm.place : remote_id).empty();
+  if (!named || holding.standing != Standing::kMissing) {
+    return IOStatus::OK();
+  }
+  const Evidence evidence = Evidence::Gather(link_dirs_);
+  return evidence.unfound_table && !evidence.bare_dirs.empty()
+             ? IOStatus::InvalidArgument(holding.description +
+                                         " is not found, and " +
+                                         evidence.Explain() + kDoWithout)
+             : IOStatus::OK();
 }
 
 IOStatus Survey::Verdict() const {

@@ -29,9 +29,17 @@ struct Survey {
   IOStatus FindOrphans(const Holding& holding,
                        std::vector<std::string>* names) const;
 
-  // An error if links to such files may be in a directory that has been moved
-  // or is unmounted, so that the namespace must not be removed.
+  // An error if such a file may be live, or its link in a directory that has
+  // been moved or is unmounted, so that the namespace must not be removed.
   IOStatus CheckAllLinksFound(const Holding& holding) const;
+
+  // An error if a repair would leave out a file whose link is in such a
+  // directory. The next open would then delete it.
+  IOStatus CheckRepairable(const Holding& holding) const;
+
+  // An error if a namespace that is not found seems unused only for that
+  // reason, so that its name must not be forgotten.
+  IOStatus CheckForgettable(const Holding& holding) const;
 
   Owner self;
   Holding nvm;
@@ -45,6 +53,8 @@ struct Survey {
   IOStatus FindRemote(const ShaleFile& file, const RemoteServer& wanted);
   IOStatus Ask(const std::shared_ptr<RemoteTier>& server,
                const ShaleFile& file);
+  IOStatus CheckOrphans(const Holding& holding, bool trust_bare_dirs,
+                        const char* otherwise) const;
 
   std::vector<std::string> link_dirs_;
   bool repairing_ = false;

@@ -1,5 +1,7 @@
 #include "shale/env/tenure.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <set>
 
@@ -24,11 +26,27 @@ bool KeepsRemote(const Survey& survey) {
 // whose files may yet be linked to is left for `shale gc`.
 IOStatus RemoveUnclaimed(const Survey& survey, const ShaleFile& file) {
   if (survey.nvm.standing != Standing::kMissing || file.nvm_namespace.empty() ||
-      file.identity != survey.self.identity ||
-      !survey.CheckAllLinksFound(survey.nvm).ok()) {
+      file.identity != survey.self.identity) {
     return IOStatus::OK();
   }
-  return NvmNamespace(file.nvm_namespace).Remove();
+  // If it is gone already, that may not be durable yet.
+  const IOStatus s = survey.CheckAllLinksFound(survey.nvm);
+  return s.ok() || s.IsPathNotFound()
+             ? NvmNamespace(file.nvm_namespace).Remove()
+             : IOStatus::OK();
+}
+
+// What Shale leaves in a DB directory under names that DestroyDB does not know.
+IOStatus RemoveLeftovers(const std::string& db_dir) {
+  RemoveUnfinishedCopies(db_dir);
+  std::vector<TierLink> links;
+  IOStatus s = FindTierLinks({db_dir}, &links);
+  for (const TierLink& link : links) {
+    if (s.ok() && IsTrash(link)) {
+      s = Unlink(link.path);
+    }
+  }
+  return s.ok() ? Unlink(ShaleFile::Path(db_dir) + ".new") : s;
 }
 
 IOStatus ClaimNvm(const Owner& self, bool fresh, Logger* log,
@@ -73,7 +91,9 @@ IOStatus Tenure::Evacuate(const Holding& holding, Logger* log) const {
         IsTrash(link) ? Unlink(link.path) : CopyOutOfTier(link.path, link.path);
     // Only the MANIFEST says whether a link to nothing is left over from a
     // crash or stands for a lost file. RocksDB will delete it, or report it.
-    if (s.IsPathNotFound()) {
+    // But a tier that was unmounted just now has lost nothing.
+    if (s.IsPathNotFound() && (RemoteTier::Holds(link.target) ||
+                               access(holding.place.c_str(), F_OK) == 0)) {
       s = MarkLost(link.path);
     }
     if (!s.ok()) {
@@ -94,8 +114,11 @@ IOStatus Tenure::Evacuate(const Holding& holding, Logger* log) const {
     Info(log, "Shale: copied %zu files in from %s", holding.links.size(),
          holding.description.c_str());
   }
-  if (holding.standing == Standing::kCopy ||
-      holding.standing == Standing::kBehind) {
+  if (holding.standing == Standing::kCopy && holding.recorded.db_path.empty()) {
+    Warn(log, "Shale: %s has no owner on record; `shale gc` can delete it",
+         holding.description.c_str());
+  } else if (holding.standing == Standing::kCopy ||
+             holding.standing == Standing::kBehind) {
     Warn(log,
          "Shale: this DB is a copy of %s, which keeps %s. If that DB is gone "
          "for good, `shale gc` can delete that.",
@@ -159,6 +182,11 @@ IOStatus Tenure::Prepare(const std::string& db_dir, const ShaleFile& file,
   }
   if (s.ok()) {
     s = survey->Verdict();
+  }
+  for (const Holding* holding : {&survey->nvm, &survey->remote}) {
+    if (s.ok()) {
+      s = survey->CheckForgettable(*holding);
+    }
   }
   for (const std::string& dir : file.LinkDirs(db_dir)) {
     if (s.ok()) {
@@ -229,35 +257,37 @@ IOStatus Tenure::Begin(const std::string& db_dir, const std::string& nvm_dir,
   return s;
 }
 
-IOStatus CheckTiersForDestroy(const std::string& db_dir) {
-  return Survey().TakeAfresh(db_dir, RemoteServer());
-}
-
 IOStatus DestroyTiers(const std::string& db_dir) {
+  ShaleFile file;
   Survey survey;
-  IOStatus s = survey.TakeAfresh(db_dir, RemoteServer());
-  if (s.ok() && survey.nvm.standing == Standing::kOwner) {
-    NvmNamespace space(survey.nvm.place);
-    s = space.Lock();
-    if (s.ok()) {
-      s = space.Remove();
-    }
+  IOStatus s = file.Read(db_dir);
+  if (s.IsPathNotFound()) {
+    return RemoveLeftovers(db_dir);
   }
-  if (ShaleFile file; s.ok() && file.Read(db_dir).ok()) {
-    s = RemoveUnclaimed(survey, file);
+  if (s.ok()) {
+    s = survey.Take(Canonical(db_dir), file, RemoteServer());
   }
+  // An interrupted removal may have left it without an OWNER.
+  const bool owns_nvm =
+      survey.nvm.standing == Standing::kOwner ||
+      (survey.nvm.recorded.identity.empty() && !file.nvm_namespace.empty() &&
+       file.identity == survey.self.identity);
+  NvmNamespace nvm(file.nvm_namespace);
+  if (s.ok() && owns_nvm) {
+    s = nvm.Lock();
+    s = s.IsPathNotFound() ? IOStatus::OK() : s;
+  }
+  // The last step that can be refused is the first that deletes.
   if (s.ok() && survey.remote.standing == Standing::kOwner) {
     s = survey.holding_server->Remove(survey.remote_id);
   }
-  for (const Holding* holding : {&survey.nvm, &survey.remote}) {
-    for (const TierLink& link : holding->links) {
-      if (s.ok() && IsTrash(link) &&
-          DirName(link.path) == survey.self.db_path) {
-        s = Unlink(link.path);
-      }
-    }
+  if (s.ok() && owns_nvm) {
+    s = nvm.Remove();
   }
-  return s.ok() ? Unlink(ShaleFile::Path(db_dir)) : s;
+  if (s.ok()) {
+    s = Unlink(ShaleFile::Path(db_dir));
+  }
+  return s.ok() ? RemoveLeftovers(db_dir) : s;
 }
 
 uint64_t StoredNvmBytes(const std::string& db_dir) {

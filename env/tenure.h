@@ -49,9 +49,9 @@ struct Tenure {
                        ShaleFile* file) const;
 };
 
-// Removes SHALE, and the namespaces that are this DB's own. The check finds
-// what would stop that: a newer format, or a server that cannot be reached.
-IOStatus CheckTiersForDestroy(const std::string& db_dir);
+// Removes the namespaces that are this DB's own, and then SHALE. It deletes
+// nothing if a format is newer, a namespace is in use or the server cannot be
+// reached. Stopped anywhere, it can be repeated. REQUIRES: the DB's LOCK file.
 IOStatus DestroyTiers(const std::string& db_dir);
 
 // The bytes that the DB at `db_dir` has in an nvm_dir.

@@ -198,22 +198,65 @@ IOStatus Tiers::SyncCells(const std::string& link_dir) {
   return s.ok() ? SyncDirectory(link_dir) : s;
 }
 
-void Tiers::CollectOrphans() {
+void Tiers::ExpectNewManifest(bool old_one_is_gone) {
+  const std::lock_guard lock(mutex_);
+  Evidence evidence = Evidence::Gather(file_.LinkDirs(db_dir_));
+  evidence.has_manifest = evidence.has_manifest && !old_one_is_gone;
+  manifest_may_omit_tables_ = evidence.TablesMayBeLive();
+}
+
+void Tiers::CollectOrphans(const Recovered& recovered) {
   const std::lock_guard lock(mutex_);
   std::vector<TierLink> links;
-  if (!FindTierLinks(file_.LinkDirs(db_dir_), &links).ok()) {
+  std::vector<std::string> in_nvm;
+  if (!FindTierLinks(file_.LinkDirs(db_dir_), &links).ok() ||
+      (container_ != nullptr &&
+       !ListDirectory(container_->dir(), &in_nvm).ok())) {
     return;
   }
-  std::set<std::string> in_nvm;
-  std::set<std::string> in_remote;
+  std::set<std::string> linked_in_nvm;
+  std::set<std::string> linked_in_remote;
   for (const TierLink& link : links) {
-    (Owns(link.target) ? in_nvm : in_remote).insert(BaseName(link.target));
+    (Owns(link.target) ? linked_in_nvm : linked_in_remote)
+        .insert(BaseName(link.target));
   }
-  if (container_ != nullptr) {
-    container_->RemoveAllBut(in_nvm);
+  const bool tables_are_dead =
+      recovered.found_all_tables && !manifest_may_omit_tables_;
+  first_wal_ = recovered.new_wal;
+  for (const std::string& name : in_nvm) {
+    if (linked_in_nvm.count(name) > 0) {
+      continue;
+    }
+    if (Slice(name).ends_with(".log")) {
+      const auto first = FirstSequence(container_->PathOf(name));
+      if (first && recovered.retired && *first <= *recovered.retired) {
+        container_->Remove(name);
+      } else {
+        doubtful_wals_.push_back(name);
+      }
+    } else if (tables_are_dead) {
+      container_->Remove(name);
+    }
   }
-  if (remote() != nullptr) {
-    remote()->RemoveAllBut(in_remote);
+  if (!recovered.found_all_tables) {
+    Warn(options_.log,
+         "Shale: some tables of the MANIFEST are in none of the DB's "
+         "directories, so the tiers keep those that nothing links to");
+  }
+  if (tables_are_dead && remote() != nullptr) {
+    remote()->RemoveAllBut(linked_in_remote);
+  }
+}
+
+void Tiers::CollectWalsBefore(uint64_t first_live_wal) {
+  std::vector<std::string> dead;
+  std::unique_lock lock(mutex_);
+  if (first_live_wal > first_wal_) {
+    dead.swap(doubtful_wals_);
+  }
+  lock.unlock();
+  for (const std::string& name : dead) {
+    container_->Remove(name);
   }
 }
 
@@ -221,6 +264,9 @@ void Tiers::TrimFreeList() {
   ReplaceUnreleased(std::nullopt);
   if (container_ != nullptr) {
     container_->Trim(kFreeListIdle);
+  }
+  if (remote() != nullptr) {
+    remote()->Delete({});
   }
 }
 

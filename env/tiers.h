@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "rocksdb/file_system.h"
+#include "shale/env/evidence.h"
 #include "shale/env/requests.h"
 #include "shale/env/shale_file.h"
 #include "shale/env/tenure.h"
@@ -34,6 +35,12 @@ struct TierOptions {
   uint64_t wal_size = 0;  // What a WAL is expected to reach.
   RemoteServer remote;
   std::shared_ptr<Logger> log;
+};
+
+struct JobFailures {
+  uint64_t count = 0;
+  uint64_t forgiven = 0;  // Up to this count, they may predate a Resume.
+  Status last;
 };
 
 class Tiers : public std::enable_shared_from_this<Tiers> {
@@ -73,14 +80,26 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   // RocksDB's own sync of that is skipped in recovery, and on btrfs.
   IOStatus SyncCells(const std::string& link_dir);
 
-  // Deletes files without a link. Nothing may be being created meanwhile.
-  void CollectOrphans();
+  // Recovery will write a MANIFEST of only the tables that it finds. That says
+  // nothing of the others, so look for them now.
+  void ExpectNewManifest(bool old_one_is_gone);
+
+  // Deletes the files without a link that `recovered` proves dead. Nothing may
+  // be being created meanwhile.
+  void CollectOrphans(const Recovered& recovered);
+
+  // Deletes the WALs that it had to keep, once a later one has been retired.
+  void CollectWalsBefore(uint64_t first_live_wal);
 
   void TrimFreeList();
   void Close();
 
   Container::Usage usage() const;
   uint64_t spilled_files() const { return *spills_; }
+
+  // For db/stoppage.h, under the DB mutex.
+  JobFailures failed_jobs;
+  JobFailures failed_flushes;
 
  private:
   explicit Tiers(const TierOptions& options);
@@ -103,6 +122,9 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   Tenure tenure_;  // Its remote part is fixed after Open.
   std::set<std::string> registered_;
   std::optional<TierLink> unreleased_;
+  bool manifest_may_omit_tables_ = false;
+  std::vector<std::string> doubtful_wals_;  // All older than first_wal_.
+  uint64_t first_wal_ = 0;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

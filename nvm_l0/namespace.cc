@@ -39,6 +39,15 @@ std::string NewNamespaceId() {
   return id;
 }
 
+NvmNamespace::~NvmNamespace() {
+  // Closing is not enough: a child that has yet to run shares the descriptor.
+  if (lock_.valid()) {
+    struct flock whole = WholeFile();
+    whole.l_type = F_UNLCK;
+    fcntl(lock_.get(), F_OFD_SETLK, &whole);
+  }
+}
+
 std::string NvmNamespace::NewPath(const std::string& nvm_dir) {
   return nvm_dir + "/" + std::string(kPrefix) +
          NewNamespaceId().substr(0, kNvmIdLength);
@@ -55,8 +64,12 @@ bool NvmNamespace::Holds(const std::string& path) {
 }
 
 IOStatus NvmNamespace::ReadOwner(Owner* owner) const {
+  const std::string path = path_ + "/OWNER";
+  if (std::error_code error; std::filesystem::file_size(path, error) == 0) {
+    return IOStatus::PathNotFound(path, "is empty");
+  }
   Record record;
-  IOStatus s = record.Read(path_ + "/OWNER", kOwnerVersion);
+  IOStatus s = record.Read(path, kOwnerVersion);
   if (s.ok()) {
     s = record.GetNumber("generation", &owner->generation);
   }
@@ -66,7 +79,12 @@ IOStatus NvmNamespace::ReadOwner(Owner* owner) const {
   owner->host = record.Get("host");
   owner->db_path = record.Get("db_path");
   owner->identity = record.Get("identity");
-  return s;
+  return s.IsCorruption()
+             ? IOStatus::Corruption(std::string(s.getState()) +
+                                    "; delete that file, and the next open "
+                                    "copies the DB's files out of " +
+                                    path_)
+             : s;
 }
 
 IOStatus NvmNamespace::Lock() {
@@ -83,6 +101,7 @@ IOStatus NvmNamespace::Lock() {
   }
   if (s.ok()) {
     lock_ = std::move(fd);
+    guard_.emplace(lock_.get());
   }
   return s;
 }

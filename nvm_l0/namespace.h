@@ -6,10 +6,12 @@
 
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "shale/nvm_l0/posix.h"
+#include "shale/remote/fork_guard.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -30,6 +32,7 @@ class NvmNamespace {
   static constexpr std::string_view kPrefix = "shale-";
 
   explicit NvmNamespace(std::string path) : path_(std::move(path)) {}
+  ~NvmNamespace();
 
   static std::string NewPath(const std::string& nvm_dir);
 
@@ -38,10 +41,11 @@ class NvmNamespace {
 
   const std::string& path() const { return path_; }
 
-  // PathNotFound if there is no such namespace.
+  // PathNotFound if there is no such namespace, or its OWNER is gone or empty.
   IOStatus ReadOwner(Owner* owner) const;
 
-  // Held until this object goes. Busy if another writer has it.
+  // Held until this object or its process goes, whatever the process has
+  // forked. Busy if another writer has it.
   IOStatus Lock();
 
   // Takes no lock, so it cannot make a writer's open fail.
@@ -56,6 +60,7 @@ class NvmNamespace {
  private:
   const std::string path_;
   Descriptor lock_;
+  std::optional<remote::ForkGuard> guard_;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,8 +1,10 @@
 #include "shale/nvm_l0/open_watch.h"
 
+#include <pthread.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -17,6 +19,11 @@ class OpenWatch::Hub {
   static Hub& Get() {
     static auto* const hub = new Hub;
     return *hub;
+  }
+
+  // A child can read whatever was mapped or open at the fork, unseen.
+  Hub() {
+    pthread_atfork([] { ++Get().forks_; }, [] { ++Get().forks_; }, nullptr);
   }
 
   // A forked child would share the parent's queue, and steal its events.
@@ -34,7 +41,9 @@ class OpenWatch::Hub {
         at += event.len;
       }
     }
-    if (!Owned() || errno != EAGAIN) {
+    const uint64_t forks = forks_;
+    if (std::exchange(forks_seen_, forks) != forks || !Owned() ||
+        errno != EAGAIN) {
       DistrustAll();
     }
   }
@@ -59,6 +68,9 @@ class OpenWatch::Hub {
       watch->unopened_.clear();
     }
   }
+
+  std::atomic<uint64_t> forks_{0};  // Rises before each, and again after it.
+  uint64_t forks_seen_ = 0;
 };
 
 std::unique_ptr<OpenWatch> OpenWatch::Start(const std::string& dir) {

@@ -3,7 +3,8 @@
 // A recycled file is overwritten, so nobody may be reading it, and a reader may
 // be stock RocksDB or cp, which take no lock. A lease would tell, but needs a
 // descriptor for each cell. So one inotify instance serves the process, and a
-// file that was ever opened from outside is deleted and not recycled.
+// file that was ever opened from outside, or was there at a fork(), is deleted
+// and not recycled.
 
 #pragma once
 

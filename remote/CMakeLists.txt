@@ -6,7 +6,7 @@ pkg_check_modules(SHALE_CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
 pkg_check_modules(SHALE_URING REQUIRED IMPORTED_TARGET GLOBAL liburing)
 
 shale_component(shale_remote
-  auth.cc pool.cc protocol.cc size.cc system.cc
+  auth.cc fork_guard.cc home.cc pool.cc protocol.cc size.cc system.cc
   client/client.cc client/core.cc client/fetch.cc client/file_reader.cc
   client/file_writer.cc client/link.cc client/refresher.cc
   transport/connection.cc transport/endpoint.cc transport/rdma_setup.cc

@@ -44,6 +44,25 @@ IOStatus LoadSecret(const std::string& path, std::string* secret) {
   return IOStatus::OK();
 }
 
+std::string DescribeUnseenBytes(const std::string& secret) {
+  const Slice bytes(secret);
+  std::string unseen;
+  const auto note = [&](bool found, const char* what) {
+    if (found) {
+      unseen.append(unseen.empty() ? "it has " : " and ").append(what);
+    }
+  };
+  note(bytes.starts_with("\xEF\xBB\xBF"), "a byte-order mark");
+  note(bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"),
+       "the byte-order mark of UTF-16");
+  note(bytes.starts_with("\n") || bytes.starts_with("\r"),
+       "an empty first line");
+  note(bytes.starts_with(" ") || bytes.starts_with("\t"), "leading spaces");
+  note(bytes.ends_with(" ") || bytes.ends_with("\t"), "trailing spaces");
+  return unseen.empty() ? ""
+                        : unseen + ", and such bytes are part of the secret";
+}
+
 IOStatus NewNonce(std::string* nonce) {
   nonce->resize(kNonceSize);
   return FillRandom(nonce->data(), kNonceSize);

@@ -20,6 +20,11 @@ enum class Role : char { kClient = 'C', kServer = 'S' };
 // Drops trailing line ends. An empty path gives an empty secret.
 IOStatus LoadSecret(const std::string& path, std::string* secret);
 
+constexpr char kSecretRefused[] = "the server refused the secret";
+
+// Names what `secret` has that an editor does not show. Empty if nothing.
+std::string DescribeUnseenBytes(const std::string& secret);
+
 IOStatus NewNonce(std::string* nonce);
 // A random number that is not 0.
 IOStatus NewRandomId(uint64_t* id);

@@ -5,6 +5,8 @@
 // None of them works in the child of a fork().
 //
 // A call rides out a lost connection or a server restart until its deadline.
+// A thread's calls that fail one right after another each wait half as long as
+// the last, so that going through many files takes two timeouts at most.
 // What the errors mean:
 //
 //   IOError, retryable   the server could not be reached in time
@@ -40,6 +42,8 @@ struct ClientOptions {
   std::string secret_file;
   // The deadline of each call, reconnection included.
   std::chrono::milliseconds timeout{20000};
+  // Whether Connect too keeps trying until then.
+  bool awaits_server = false;
   // How often to report accesses and refresh the unit table. This is also the
   // heartbeat, so keep it far below the server's timeouts.
   std::chrono::milliseconds refresh_period{100};
@@ -54,6 +58,7 @@ struct ClientStats {
   uint64_t magic_misses = 0;     // RPC reads that first tried the pool in vain.
   uint64_t rpc_read_bytes = 0;
   uint64_t reconnects = 0;
+  uint64_t timeouts = 0;  // Calls that waited out the whole timeout in vain.
   uint64_t resent_bytes = 0;  // Unsynced bytes that were sent again.
 };
 
@@ -126,7 +131,7 @@ class Namespace {
 // 32 lower-case hex digits.
 class Client {
  public:
-  // Makes one attempt, so that a server which is down is reported at once.
+  // Unless it awaits the server, one that is down is reported at once.
   static IOStatus Connect(const ClientOptions& options,
                           std::shared_ptr<Client>* client);
 
@@ -145,6 +150,9 @@ class Client {
   virtual IOStatus ListNamespaces(std::vector<NamespaceInfo>* namespaces) = 0;
   // Busy if the namespace has a writer.
   virtual IOStatus DeleteNamespace(const std::string& id) = 0;
+
+  // False during an outage that the client has noticed.
+  virtual bool connected() const = 0;
 
   virtual ClientStats GetStats() const = 0;
 };

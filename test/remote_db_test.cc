@@ -180,14 +180,15 @@ TEST_F(RemoteDbTest, OutageIsARetryableErrorAndThenTheDbResumes) {
 }
 
 TEST_F(RemoteDbTest, UnreachableServerFailsEveryOpenAndChangesNothing) {
-  OpenAndFill();
+  OpenAndFill("remote_timeout_ms=1000");
   Close();
   ASSERT_EQ(server_.Stop(), 0);
   const auto files = FilesBelow(disk_.path());
   DB* db = nullptr;
   options_.best_efforts_recovery = true;
   EXPECT_TRUE(FailsWith(TryOpen(), {server_.uri()}));
-  EXPECT_TRUE(FailsWith(TryOpen(OnNvm()), {server_.uri()}));
+  EXPECT_TRUE(
+      FailsWith(TryOpen(OnNvm("remote_timeout_ms=100")), {server_.uri()}));
   EXPECT_TRUE(FailsWith(DB::OpenForReadOnly(options_, path_, &db), {"shm://"}));
   EXPECT_EQ(FilesBelow(disk_.path()), files);
   EXPECT_TRUE(FailsWith(RepairDB(path_, options_), {server_.uri()}));
@@ -196,7 +197,8 @@ TEST_F(RemoteDbTest, UnreachableServerFailsEveryOpenAndChangesNothing) {
 
   TestServer other;
   ASSERT_OK(other.Start());
-  EXPECT_TRUE(FailsWith(TryOpen(SettingsFor(other)), {server_.uri()}));
+  EXPECT_TRUE(FailsWith(TryOpen(SettingsFor(other) + "remote_timeout_ms=1000"),
+                        {server_.uri()}));
   ASSERT_OK(server_.Start());
   ExpectModelAt(path_);
 }

@@ -36,6 +36,44 @@ TEST(SettingsTest, SpacesAndEmptyItemsAreUnderstood) {
   EXPECT_EQ(settings.ToString(), "l0_size=8G;nvm_dir=/a b/c;nvm_wal=false");
 }
 
+TEST(SettingsTest, QuotesTildesAndAByteOrderMarkAreUnderstood) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread runs.
+  const char* old = std::getenv("HOME");
+  const std::string home = old == nullptr ? "" : old;
+  setenv("HOME", "/no/home", 1);  // NOLINT(concurrency-mt-unsafe)
+  for (const char* text :
+       {"l0_size=8G;nvm_dir=~/a b;only_under=~",
+        "\xEF\xBB\xBFl0_size=8G;nvm_dir=/no/home/a b;only_under=~/\r\n",
+        "l0_size='8G';nvm_dir=\"~/a b\";only_under = '/no/home' ",
+        "\"l0_size=8G;nvm_dir='~/a b';only_under=/no/home\"\n"}) {
+    ParsedSettings settings;
+    EXPECT_OK(ParsedSettings::Parse(text, &settings));
+    EXPECT_EQ(settings.ToString(), "l0_size=8G;nvm_dir=/no/home/a b") << text;
+    EXPECT_EQ(settings.only_under, "/no/home") << text;
+  }
+  setenv("HOME", home.c_str(), 1);  // NOLINT(concurrency-mt-unsafe)
+}
+
+TEST(SettingsTest, PathsThatNoShellHasResolvedAreRefused) {
+  ParsedSettings settings;
+  for (const std::string path : {"~someone/dbs", "$HOME/dbs", "\"/dbs"}) {
+    EXPECT_TRUE(
+        FailsWith(ParsedSettings::Parse("only_under=" + path, &settings),
+                  {path, "write the whole path"}));
+  }
+}
+
+TEST(SettingsTest, OnlyUnderNamesADirectoryOrTheDbToBeMade) {
+  const TempDir dir = TempDir::OnDisk();
+  ParsedSettings settings;
+  ASSERT_OK(ParsedSettings::Parse("only_under=" + dir / "dbs", &settings));
+  EXPECT_OK(settings.CheckScope(dir / "dbs"));
+  EXPECT_TRUE(FailsWith(settings.CheckScope(dir / "bds/one"),
+                        {dir / "dbs", "names no directory"}));
+  fs::create_directory(dir / "dbs");
+  EXPECT_OK(settings.CheckScope(dir / "bds/one"));
+}
+
 class OpenTest : public DbTest {
  protected:
   std::map<std::string, std::string> Everything() const {
@@ -147,6 +185,7 @@ TEST_F(OpenTest, UriGivesSettings) {
 }
 
 TEST_F(OpenTest, OnlyUnderLeavesOtherDbsAlone) {
+  fs::create_directory(disk_ / "d");
   for (const auto& [under, applies] :
        {std::pair(disk_ / "d", false), std::pair(disk_.path() + "/", true)}) {
     const ScopedVariable variable("SHALE_OPTIONS",
@@ -188,6 +227,35 @@ TEST_F(OpenTest, NewerFormatsAreRefused) {
     WriteFile(file, text);
   }
   ASSERT_OK(TryOpen());
+  ExpectModel();
+}
+
+TEST_F(OpenTest, DamagedRecordsHaveACure) {
+  Open(OnNvm());
+  const auto reopen_with = [&](const char* owner) {
+    Put(Key(++writes_), "value");
+    Close();
+    const std::string text = ReadFile(path_ + "/SHALE");
+    const size_t start = text.find("nvm_namespace=") + 14;
+    const std::string path =
+        text.substr(start, text.find('\n', start) - start) + "/OWNER";
+    WriteFile(path, owner);
+    return std::pair(TryOpen(), path);
+  };
+  ASSERT_OK(reopen_with("").first);
+  ExpectModel();
+
+  const auto [refusal, owner] = reopen_with("format_ver");
+  EXPECT_TRUE(FailsWith(refusal, {owner, "delete that file"}));
+  fs::remove(owner);
+  ASSERT_OK(TryOpen());
+  ExpectModel();
+
+  Close();
+  WriteFile(path_ + "/SHALE", "");
+  EXPECT_TRUE(FailsWith(TryOpen(OnNvm()), {path_ + "/SHALE", "delete it"}));
+  fs::remove(path_ + "/SHALE");
+  Open(OnNvm());
   ExpectModel();
 }
 

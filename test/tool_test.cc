@@ -106,7 +106,7 @@ TEST_F(ToolTest, StatusAgreesWithTheOpenDbAndWritesNothing) {
 
   Close();
   ASSERT_EQ(server_.Stop(), 0);
-  status = Report("status " + path_, kDamaged);
+  status = Report("status " + path_, kFailed);
   EXPECT_TRUE(Says(status["problems"][0], server_.uri()));
   EXPECT_GT(status["tiers"]["nvm"]["bytes"], 0);
   EXPECT_TRUE(Says(Shale("check " + path_, kFailed), server_.uri()));
@@ -284,6 +284,7 @@ TEST_F(ToolTest, LostRecordsAreNoLostData) {
   EXPECT_TRUE(FailsWith(RepairDB(path_, options_), {"restore that file"}));
   fs::rename(disk_ / "SHALE", path_ + "/SHALE");
   fs::remove(space + "/OWNER");
+  EXPECT_EQ(Report("gc " + nvm_.path())["namespaces"][0]["state"], "elsewhere");
   EXPECT_TRUE(Says(Shale("salvage --accept_loss " + path_), "Nothing is lost"));
   ExpectModelAt(path_);
 }
@@ -346,6 +347,7 @@ TEST_F(ToolTest, SalvageActsOnlyWhenToldAndSaysWhatIsLost) {
   EXPECT_TRUE(Says(Shale("salvage --accept_loss " + path_), "Nothing is lost"));
   fs::remove_all(NvmNamespace());
   EXPECT_TRUE(FailsWith(TryOpen(), {"is missing", "shale salvage " + path_}));
+  Shale("status " + path_, kDamaged);
 
   json loss = Report("salvage " + path_, kDamaged);
   EXPECT_EQ(loss["lost_tables"].size(), cells);

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <string>
 
+#include "shale/remote/home.h"
 #include "shale/remote/server/server.h"
 #include "shale/remote/size.h"
 
@@ -55,9 +56,9 @@ IOStatus SetFlag(const std::string& name, const std::string& value,
   if (name == "--listen") {
     options->listen.push_back(value);
   } else if (name == "--dir") {
-    options->dir = value;
+    options->dir = ExpandHome(value);
   } else if (name == "--secret_file") {
-    options->secret_file = value;
+    options->secret_file = ExpandHome(value);
   } else if (name == "--metrics") {
     options->metrics_listen = value;
   } else if (name == "--memory") {

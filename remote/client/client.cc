@@ -246,6 +246,11 @@ class RemoteClient final : public Client {
     });
   }
 
+  bool connected() const override {
+    const std::shared_ptr<Link> link = core_->CurrentLink();
+    return link != nullptr && !link->broken();
+  }
+
   ClientStats GetStats() const override { return core_->GetStats(); }
 
  private:

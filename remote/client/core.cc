@@ -10,6 +10,17 @@ namespace {
 constexpr Millis kRetryDelay{20};
 constexpr Millis kLongestWait = std::chrono::hours(24 * 365);
 
+// Calls that are closer together than this belong to one piece of work.
+constexpr Millis kSameWork{10};
+
+// How long the next call of this thread's failing piece of work may wait.
+struct Patience {
+  const Core* core = nullptr;
+  Deadline lapses;
+  Clock::duration left{};
+};
+thread_local Patience patience;
+
 }  // namespace
 
 IOStatus Core::Connect(const ClientOptions& options,
@@ -25,9 +36,7 @@ IOStatus Core::Connect(const ClientOptions& options,
   SHALE_REMOTE_TRY(ParseServerUri(options.uri, &fresh->endpoint_));
   SHALE_REMOTE_TRY(LoadSecret(options.secret_file, &fresh->secret_));
   std::shared_ptr<Link> link;
-  SHALE_REMOTE_TRY(fresh->Describe(
-      Link::Open(fresh->endpoint_, fresh->secret_, options.one_sided_reads,
-                 /*serial=*/1, fresh->NewDeadline(), &link)));
+  SHALE_REMOTE_TRY(fresh->Describe(fresh->OpenFirstLink(&link)));
   fresh->Publish(link);
   SHALE_REMOTE_TRY(StartThread(
       "shale:refresh",
@@ -36,6 +45,27 @@ IOStatus Core::Connect(const ClientOptions& options,
       &fresh->refresher_));
   *core = std::move(fresh);
   return IOStatus::OK();
+}
+
+IOStatus Core::OpenFirstLink(std::shared_ptr<Link>* link) const {
+  const Deadline deadline = NewDeadline();
+  for (;; std::this_thread::sleep_for(kRetryDelay)) {
+    IOStatus s = Link::Open(endpoint_, secret_, options_.one_sided_reads,
+                            /*serial=*/1, deadline, link);
+    if (s.IsInvalidArgument() && MessageOf(s) == kSecretRefused) {
+      const std::string unseen = DescribeUnseenBytes(secret_);
+      return IOStatus::InvalidArgument(
+          MessageOf(s) + " in " + options_.secret_file,
+          unseen.empty() ? "it must equal the server's byte for byte, spaces "
+                           "at the end included"
+                         : unseen);
+    }
+    // The last attempt has the time to find the cause.
+    if (!IsOutage(s) || !options_.awaits_server ||
+        Expired(deadline - 2 * kRetryDelay)) {
+      return s;
+    }
+  }
 }
 
 Core::~Core() {
@@ -65,9 +95,22 @@ void Core::WakeLocked() {
 
 IOStatus Core::Retry(Deadline deadline,
                      const std::function<IOStatus(Link&)>& attempt) {
+  const bool failing = patience.core == this && !Expired(patience.lapses);
+  const Clock::duration wait = failing ? patience.left : options_.timeout;
+  IOStatus s = RetryUntil(std::min(deadline, After(wait)), attempt);
+  patience = Patience();
+  if (IsOutage(s)) {
+    patience = {this, After(kSameWork), wait / 2};
+    counters().timeouts += failing ? 0 : 1;
+  }
+  return s;
+}
+
+IOStatus Core::RetryUntil(Deadline give_up,
+                          const std::function<IOStatus(Link&)>& attempt) {
   for (;;) {
     std::unique_lock lock(mutex_);
-    if (!link_changed_.wait_until(lock, deadline, [this] {
+    if (!link_changed_.wait_until(lock, give_up, [this] {
           return link_ != nullptr && !link_->broken();
         })) {
       return Describe(Outage("the server is unreachable: " + last_failure_));
@@ -81,10 +124,10 @@ IOStatus Core::Retry(Deadline deadline,
     lock.lock();
     last_failure_ = MessageOf(s);
     WakeLocked();  // Its poll finds out whether the session is gone.
-    link_changed_.wait_until(lock, std::min(deadline, After(kRetryDelay)),
+    link_changed_.wait_until(lock, std::min(give_up, After(kRetryDelay)),
                              [&] { return link_ != link; });
     lock.unlock();
-    if (Expired(deadline)) {
+    if (Expired(give_up)) {
       return Describe(s);
     }
   }
@@ -144,6 +187,7 @@ ClientStats Core::GetStats() const {
     stats.magic_misses += shard.magic_misses;
     stats.rpc_read_bytes += shard.rpc_read_bytes;
     stats.reconnects += shard.reconnects;
+    stats.timeouts += shard.timeouts;
     stats.resent_bytes += shard.resent_bytes;
   }
   return stats;

@@ -60,6 +60,7 @@ struct alignas(64) Counters {
   std::atomic<uint64_t> magic_misses{0};
   std::atomic<uint64_t> rpc_read_bytes{0};
   std::atomic<uint64_t> reconnects{0};
+  std::atomic<uint64_t> timeouts{0};
   std::atomic<uint64_t> resent_bytes{0};
 };
 
@@ -107,6 +108,9 @@ class Core {
   ClientStats GetStats() const;
 
  private:
+  IOStatus OpenFirstLink(std::shared_ptr<Link>* link) const;
+  IOStatus RetryUntil(Deadline give_up,
+                      const std::function<IOStatus(Link&)>& attempt);
   IOStatus Describe(const IOStatus& s) const;
   void WakeLocked();
 

@@ -86,7 +86,7 @@ IOStatus Handler::Admit(const Greeting& greeting, const Hello& hello,
   if (greeting.wants_secret) {
     if (!CheckProof(hello.proof, context_->secret, Role::kClient,
                     greeting.nonce, hello.nonce)) {
-      return IOStatus::InvalidArgument("the server refused the secret");
+      return IOStatus::InvalidArgument(kSecretRefused);
     }
     welcome->proof =
         Prove(context_->secret, Role::kServer, greeting.nonce, hello.nonce);

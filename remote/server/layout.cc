@@ -115,7 +115,8 @@ IOStatus MakeDirectories(const std::string& dir) {
   };
   for (const fs::path& part : fs::path(dir).relative_path()) {
     const fs::path parent = std::exchange(path, path / part);
-    if (!Exists(path)) {
+    if (struct stat status{}; lstat(path.c_str(), &status) != 0) {
+      SHALE_REMOTE_TRY(CheckCall(errno == ENOENT ? 0 : -1, "examine", path));
       SHALE_REMOTE_TRY(settle());
       SHALE_REMOTE_TRY(CheckCall(mkdir(path.c_str(), 0750), "create", path));
     }

@@ -65,6 +65,10 @@ class RunningServer final : public Server {
   IOStatus Open() {
     const ServerOptions& options = context_.options;
     SHALE_REMOTE_TRY(LoadSecret(options.secret_file, &context_.secret));
+    if (const std::string unseen = DescribeUnseenBytes(context_.secret);
+        !unseen.empty()) {
+      options.log(options.secret_file + ": " + unseen);
+    }
     // Find every mistake in the URIs before touching the disk.
     for (const std::string& uri : options.listen) {
       SHALE_REMOTE_TRY(AddPort(uri));

@@ -50,9 +50,18 @@ IOStatus Space::LoadFiles() {
     if (const auto found = blobs_.find(*file_id); found != blobs_.end()) {
       BindLocked(name, found->second);
     } else {
-      // A creation or a deletion was cut short.
-      SHALE_REMOTE_TRY(CheckCall(unlink(path.c_str()), "remove", path));
+      dangling_.push_back(path);
     }
+  }
+  lopsided_ = blobs_.empty() != entries.empty();
+  return lopsided_ ? IOStatus::OK() : RemoveDanglingLocked();
+}
+
+// A creation or a deletion was cut short.
+IOStatus Space::RemoveDanglingLocked() {
+  for (; !dangling_.empty(); dangling_.pop_back()) {
+    const std::string& path = dangling_.back();
+    SHALE_REMOTE_TRY(CheckCall(unlink(path.c_str()), "remove", path));
   }
   return IOStatus::OK();
 }
@@ -91,6 +100,8 @@ IOStatus Space::Create(const CreateRequest& request, const CallerPtr& caller,
   SHALE_REMOTE_TRY(ValidateFileName(request.name));
   const std::lock_guard lock(mutex_);
   SHALE_REMOTE_TRY(CheckLeaseLocked(request.lease.token, caller));
+  SHALE_REMOTE_TRY(RemoveDanglingLocked());
+  lopsided_ = false;
   // A repeated request finds some or all of its work done.
   const std::shared_ptr<Blob> created = AddBlobLocked(request.file_id);
   const Fd fd(
@@ -174,7 +185,8 @@ IOStatus Space::Link(const LinkRequest& request, const CallerPtr& caller) {
 
 void Space::Collect() {
   std::unique_lock lock(mutex_);
-  for (auto it = nameless_.begin(); damage_.ok() && it != nameless_.end();) {
+  for (auto it = nameless_.begin();
+       damage_.ok() && !lopsided_ && it != nameless_.end();) {
     const std::shared_ptr<Blob> blob = blobs_[*it];
     if (blob->holds > 0 || !Expired(blob->keep_until)) {
       ++it;

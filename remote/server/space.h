@@ -68,6 +68,7 @@ class Space {
 
  private:
   IOStatus LoadFiles();
+  IOStatus RemoveDanglingLocked();
   IOStatus CheckReadableLocked() const;
   IOStatus CheckLeaseLocked(uint64_t token, const CallerPtr& caller);
   bool HasWriterLocked() const;
@@ -99,6 +100,11 @@ class Space {
   std::map<std::string, std::shared_ptr<Blob>> names_;
   std::unordered_map<uint64_t, std::shared_ptr<Blob>> blobs_;
   std::set<uint64_t> nameless_;
+
+  // Data without any name, or names without any data, may be a copy that left
+  // the other half out. Both stay until the writer has created a file.
+  bool lopsided_ = false;
+  std::vector<std::string> dangling_;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale::remote

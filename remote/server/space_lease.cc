@@ -125,6 +125,8 @@ IOStatus Space::Destroy(uint64_t token, const CallerPtr& caller) {
   SHALE_REMOTE_TRY(SyncDirectory(dir_));
   exists_ = false;
   damage_ = IOStatus::OK();
+  lopsided_ = false;
+  dangling_.clear();
   meta_ = Meta();
   writer_.reset();
   while (!names_.empty()) {

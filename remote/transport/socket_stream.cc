@@ -14,6 +14,7 @@
 #include <cstring>
 #include <vector>
 
+#include "shale/remote/fork_guard.h"
 #include "shale/remote/transport/stream.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
@@ -162,6 +163,7 @@ class SocketStream final : public Stream {
   }
 
   const Fd socket_;
+  const ForkGuard guard_{socket_.get()};
   const int pool_fd_;
   Mapping pool_;
   std::vector<char> staging_;

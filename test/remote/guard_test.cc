@@ -6,6 +6,7 @@
 
 #include <fstream>
 
+#include "shale/remote/auth.h"
 #include "shale/remote/transport/rdma_stream.h"
 #include "shale/test/remote/fixture.h"
 
@@ -51,6 +52,15 @@ TEST_P(Guard, OnlyTheRightSecretGetsIn) {
   EXPECT_TRUE(refused("shorter"));
   std::ofstream(options.secret_file) << "long enough, but wrong\n";
   EXPECT_TRUE(refused("refused the secret"));
+  std::string secret;
+  ASSERT_OK(LoadSecret(server_.secret_file(), &secret));
+  for (const auto& [text, cause] :
+       {std::pair(secret + " \r\n", "it has trailing spaces"),
+        {"\t" + secret, "it has leading spaces"},
+        {"\xEF\xBB\xBF" + secret, "it has a byte-order mark"}}) {
+    std::ofstream(options.secret_file) << text;
+    EXPECT_TRUE(refused(cause));
+  }
 
   Welcome welcome;
   EXPECT_TRUE(Failed(Greeted()->Call(Hello(), Never(), &welcome),
@@ -58,7 +68,7 @@ TEST_P(Guard, OnlyTheRightSecretGetsIn) {
   NamespacePage page;
   EXPECT_TRUE(Failed(Greeted()->Call(ListNamespacesRequest(), Never(), &page),
                      Code::kInvalid, "malformed"));
-  EXPECT_EQ(server_.Metric("failed_handshakes_total"), 3);
+  EXPECT_EQ(server_.Metric("failed_handshakes_total"), 6);
   EXPECT_EQ(server_.Metric("sessions"), 1);
 }
 

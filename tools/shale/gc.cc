@@ -45,12 +45,13 @@ Status ListNvm(const std::string& dir, std::vector<NamespaceStatus>* spaces) {
         space.amount.Add(bytes);
       }
     }
-    // An open that was killed as it began leaves a namespace with no owner.
+    // An open that was killed as it began leaves no owner, and no file either.
     const IOStatus owned = nvm.ReadOwner(&space.owner);
-    space.state = nvm.HasWriter()          ? State::kOpen
-                  : owned.ok()             ? StateOf(space)
-                  : owned.IsPathNotFound() ? State::kAbandoned
-                                           : State::kElsewhere;
+    const bool unused = owned.IsPathNotFound() && space.amount.bytes == 0;
+    space.state = nvm.HasWriter() ? State::kOpen
+                  : owned.ok()    ? StateOf(space)
+                  : unused        ? State::kAbandoned
+                                  : State::kElsewhere;
   }
   return s;
 }

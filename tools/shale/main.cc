@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "rocksdb/version.h"
+#include "shale/remote/home.h"
 #include "shale/tools/shale/drain.h"
 #include "shale/tools/shale/report.h"
 #include "util/string_util.h"
@@ -101,7 +102,8 @@ int RunOnDb(const std::string& command, const Target& target) {
   if (command == "status") {
     DbStatus status;
     const Status s = GetStatus(target, &status);
-    return Finish(s, status, !status.problems.empty());
+    const int code = Finish(s, status, status.damaged);
+    return code == kOk && !status.problems.empty() ? kFailed : code;
   }
   if (command == "check") {
     CheckResult result;
@@ -135,14 +137,14 @@ int Main(const std::vector<std::string>& words) {
     return kFailed;
   }
   const std::string& command = words[0];
+  const std::string secret_file = remote::ExpandHome(FLAGS_secret_file);
   if (command == "gc") {
     if (words.size() < 2) {
       return UsageError("gc takes an nvm_dir or a server's URI");
     }
     std::vector<NamespaceStatus> namespaces;
-    const Status s =
-        CollectGarbage(words[1], FLAGS_secret_file,
-                       {words.begin() + 2, words.end()}, &namespaces);
+    const Status s = CollectGarbage(
+        words[1], secret_file, {words.begin() + 2, words.end()}, &namespaces);
     return Finish(s, namespaces);
   }
   if (command != "status" && command != "check" && command != "drain" &&
@@ -155,9 +157,11 @@ int Main(const std::vector<std::string>& words) {
   if (FLAGS_remote.empty() && !FLAGS_secret_file.empty()) {
     return UsageError("--secret_file needs --remote");
   }
-  return RunOnDb(command, {words[1],
-                           {FLAGS_remote, FLAGS_secret_file, {}},
-                           StringSplit(FLAGS_data_dirs, ',')});
+  Target target = {words[1], {FLAGS_remote, secret_file, {}}, {}};
+  for (const std::string& dir : StringSplit(FLAGS_data_dirs, ',')) {
+    target.data_dirs.push_back(remote::ExpandHome(dir));
+  }
+  return RunOnDb(command, target);
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 #include "rocksdb/convenience.h"
 #include "shale/db/epochs.h"
+#include "shale/env/manifest.h"
 #include "shale/nvm_l0/device.h"
-#include "shale/tools/shale/manifest.h"
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
 namespace {
@@ -109,6 +109,8 @@ Status GetStatus(const Target& target, DbStatus* status) {
       status->problems.push_back(problem.ToString());
     }
   }
+  status->damaged = !readable.ok() || stored.reached.IsCorruption() ||
+                    (stored.reached.ok() && !stored.usable.ok());
   if (readable.ok()) {
     for (const auto& [id, family] : manifest.families()) {
       status->families.push_back(Describe(family, stored));

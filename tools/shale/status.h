@@ -45,6 +45,7 @@ struct DbStatus {
   AmountByTier tiers;
   std::vector<FamilyStatus> families;
   std::vector<std::string> problems;  // What would make an open fail.
+  bool damaged = false;  // Not if a tier merely could not be examined.
 };
 
 Status GetStatus(const Target& target, DbStatus* status);

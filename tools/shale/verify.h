@@ -4,8 +4,8 @@
 
 #include <string>
 
+#include "shale/env/manifest.h"
 #include "shale/tools/shale/inventory.h"
-#include "shale/tools/shale/manifest.h"
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
 

@@ -10,7 +10,7 @@
 
 #include "db/version_edit.h"
 
-namespace ROCKSDB_NAMESPACE::shale::admin {
+namespace ROCKSDB_NAMESPACE::shale {
 
 // Gives each record of a MANIFEST or WAL to `visit`. A last record that was cut
 // short is no error.
@@ -43,6 +43,8 @@ class Manifest {
   // Recovery replays the WALs from this number on.
   uint64_t FirstLiveWal() const;
 
+  SequenceNumber last_sequence() const { return last_sequence_; }
+
  private:
   void Apply(const VersionEdit& edit);
   void DropUnusedBlobs();
@@ -51,6 +53,7 @@ class Manifest {
   std::vector<std::string> records_;
   std::map<uint32_t, Family> families_;
   uint64_t min_log_to_keep_ = 0;
+  SequenceNumber last_sequence_ = 0;
 };
 
-}  // namespace ROCKSDB_NAMESPACE::shale::admin
+}  // namespace ROCKSDB_NAMESPACE::shale

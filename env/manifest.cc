@@ -1,4 +1,4 @@
-#include "shale/tools/shale/manifest.h"
+#include "shale/env/manifest.h"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "rocksdb/db.h"
 #include "shale/nvm_l0/posix.h"
 
-namespace ROCKSDB_NAMESPACE::shale::admin {
+namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
 struct FirstError : log::Reader::Reporter {
@@ -74,6 +74,9 @@ Status Manifest::Read(const std::string& db_dir) {
 void Manifest::Apply(const VersionEdit& edit) {
   if (edit.HasMinLogNumberToKeep()) {
     min_log_to_keep_ = std::max(min_log_to_keep_, edit.GetMinLogNumberToKeep());
+  }
+  if (edit.HasLastSequence()) {
+    last_sequence_ = std::max(last_sequence_, edit.GetLastSequence());
   }
   if (edit.IsColumnFamilyAdd()) {
     families_[edit.GetColumnFamily()].name = edit.GetColumnFamilyName();
@@ -161,4 +164,4 @@ Status Manifest::Extend(const std::vector<VersionEdit>& edits) const {
   return s.ok() ? SyncDirectory(DirName(path_)) : s;
 }
 
-}  // namespace ROCKSDB_NAMESPACE::shale::admin
+}  // namespace ROCKSDB_NAMESPACE::shale
