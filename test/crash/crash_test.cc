@@ -43,7 +43,8 @@ bool IsInEverySample(const Call& call) {
   for (const char* part :
        {"IfLinked", "WriteAt < SpillingFile::Append",
         "Persist < CellFile::Sync", "LinkSyncingFile::Sync < WalWriter",
-        "SpillingFile::FinishSpill",
+        "SpillingFile::FinishSpill", "lstat remote::MakeDirectories",
+        "SyncDirectory < NvmNamespace::Remove",
         "remote::SyncDirectory < remote::ReplaceFile < remote::WriteMeta",
         "SyncDirectory < Tenure::Drain"}) {
     if (text.find(part) != std::string::npos) {

@@ -54,7 +54,6 @@ Explorer::Explorer(const Scenario& scenario, uint64_t seed)
       seed_(Hash64(scenario.name.data(), scenario.name.size(), seed)),
       random_(seed_),
       machine_(scenario) {
-  machine_.Reset(Machine::NewImage());
   plays_.push_back(
       {scenario.name + ", seed " + std::to_string(seed), NewDisk(), {}});
 }
@@ -161,11 +160,13 @@ std::optional<Explorer::Run> Explorer::Recover(const Disk& disk, const Cut& cut,
   run.recording.promises[0].torn = promise.appending;
   run.recording.batches = first.batches;
   run.recording.batches.KeepFirst(promise.db.begun);
-  const std::string open =
-      promise.draining ? "drain collect open:" : "open:" + promise.places;
+  const std::string script = promise.destroying ? "destroy collect"
+                             : promise.draining
+                                 ? "drain collect open: write"
+                                 : "open:" + promise.places + " write";
   Recorder recorder(run.start);
   const Status s =
-      Play(open + " write", random_(), &machine_, &recorder, &run.recording);
+      Play(script, random_(), &machine_, &recorder, &run.recording);
   if (!s.ok()) {
     tally_.bad.push_back(run.name + ": " + s.getState());
     return std::nullopt;
@@ -266,7 +267,7 @@ Recording Explorer::Fail(const Fault& fault) {
                   Describe(fault.call.site);
   // A WAL may spill, and one with ordinary writes may be torn.
   machine_.options().wal_recovery_mode = WALRecoveryMode::kPointInTimeRecovery;
-  machine_.Reset(Machine::NewImage());
+  machine_.Reset(machine_.first_image());
   Run run = {current_state, NewDisk(), {}};
   Recorder recorder(run.start);
   recorder.Inject(fault);

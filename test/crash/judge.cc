@@ -102,7 +102,8 @@ Status GoOnWriting(Machine* machine) {
   synced.sync = true;
   Status s = db->Put(synced, "after", "the crash");
   if (s.ok()) {
-    s = db->Flush(FlushOptions());
+    // That retires every WAL, which one without a link may be waiting for.
+    s = db->Flush(FlushOptions(), machine->families());
   }
   machine->jobs().RunAll();
   std::string value;
@@ -126,12 +127,32 @@ Status RunCheck(const std::string& db_dir) {
   return s;
 }
 
-Status FindLeaks(const std::string& root) {
+Status FindLeaks(const Machine& machine) {
+  const std::string& root = machine.root();
   const Image image = ReadImage(root);
   ShaleFile file;
   file.Read(root + "/db").PermitUncheckedError();
   const std::string space = "/server/namespaces/" + file.remote_id;
   std::set<std::string> needed = {"/server/FORMAT", "/server/namespaces"};
+  for (const auto& [path, entry] : machine.first_image()) {
+    if (image.count(path) == 0 || !(image.at(path) == entry)) {
+      return Violation(path + " is not the DB's, and has changed");
+    }
+    needed.insert(path);
+  }
+  // The server keeps names without any data, and data without any name.
+  const auto is_empty = [&](const std::string& dir) {
+    const auto next = image.upper_bound(dir + "/");
+    return next == image.end() || !StartsWith(next->first, dir + "/");
+  };
+  if (!file.remote_id.empty() &&
+      (is_empty(space + "/files") || is_empty(space + "/data"))) {
+    for (const auto& [path, entry] : image) {
+      if (StartsWith(DirName(path), space + "/")) {
+        needed.insert(path);
+      }
+    }
+  }
   if (!file.remote_id.empty()) {
     needed.insert({space, space + "/META", space + "/data", space + "/files"});
   }
@@ -162,11 +183,27 @@ Status FindLeaks(const std::string& root) {
   return Status::OK();
 }
 
+Status DestroyAgain(Machine* machine) {
+  Status s = machine->Destroy();
+  if (s.ok()) {
+    s = machine->Collect();
+  }
+  for (const auto& [path, entry] : ReadImage(machine->db_dir())) {
+    if (s.ok() && machine->first_image().count("/db" + path) == 0) {
+      s = Violation("/db" + path + " has outlived DestroyDB");
+    }
+  }
+  return s.ok() ? FindLeaks(*machine) : s;
+}
+
 }  // namespace
 
 Status Judge(const Image& image, const Batches& batches, const Promise& promise,
              Machine* machine) {
   machine->Reset(image);
+  if (promise.destroying) {
+    return DestroyAgain(machine);
+  }
   const auto verify = [&](const Promise::Writes& writes) {
     return batches.Verify(machine->db(), machine->families(), writes.kept,
                           writes.begun);
@@ -198,7 +235,7 @@ Status Judge(const Image& image, const Batches& batches, const Promise& promise,
   if (s.ok()) {
     s = machine->Collect();
   }
-  return s.ok() ? FindLeaks(machine->root()) : s;
+  return s.ok() ? FindLeaks(*machine) : s;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale::crash

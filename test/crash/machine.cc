@@ -89,6 +89,13 @@ Machine::Machine(const Scenario& scenario)
   if (scenario.adjust != nullptr) {
     scenario.adjust(&options_);
   }
+
+  const Entry dir = {Type::kDirectory, ""};
+  Reset({{"/db", dir}, {"/nvm", dir}, {"/nvm2", dir}});
+  if (scenario.script.find("destroy") != std::string::npos) {
+    AddNeighbour();
+  }
+  first_image_ = ReadImage(root_);
 }
 
 Machine::~Machine() {
@@ -96,9 +103,21 @@ Machine::~Machine() {
   PretendFileSystem(0);
 }
 
-Image Machine::NewImage() {
-  const Entry dir = {Type::kDirectory, ""};
-  return {{"/db", dir}, {"/nvm", dir}, {"/nvm2", dir}};
+// It has moved away, so its namespaces still give the path of the DB to come.
+void Machine::AddNeighbour() {
+  ASSERT_OK(Open("nvm+remote"));
+  ASSERT_OK(db_->Put(WriteOptions(), "on", "the server"));
+  ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+  ASSERT_OK(db_->Put(WriteOptions(), "in", "a cell"));
+  ASSERT_OK(db_->Flush(FlushOptions()));
+  ASSERT_OK(Collect());
+  EXPECT_GT(stats_["remote_files"], 0U);
+  EXPECT_GT(stats_["cells"], 0U);
+  stats_.clear();
+  std::filesystem::rename(db_dir(), root_ + "/neighbour");
+  std::filesystem::create_directory(db_dir());
+  // It also keeps the directory, and so the DB's identity, from state to state.
+  WriteFile(db_dir() + "/notes", "a user's own");
 }
 
 void Machine::Reset(const Image& image) {
@@ -188,6 +207,15 @@ Status Machine::Drain() {
   target.db_dir = db_dir();
   admin::AmountByTier copied;
   return s.ok() ? admin::Drain(target, nullptr, &copied) : s;
+}
+
+Status Machine::Destroy() {
+  Status s = Close();
+  if (s.ok()) {
+    s = StartServer();
+  }
+  options_.env = &jobs_;
+  return s.ok() ? DestroyDB(db_dir(), options_) : s;
 }
 
 Status Machine::Collect() {

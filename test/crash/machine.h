@@ -1,6 +1,6 @@
 // A DB and its server in one tree, which the recorder can watch:
 //
-//   db/  nvm/  nvm2/  server/  checkpoint/
+//   db/  nvm/  nvm2/  server/  checkpoint/  neighbour/
 
 #pragma once
 
@@ -30,7 +30,10 @@ class Machine {
 
   // Stops everything, and gives the tree these contents.
   void Reset(const Image& image);
-  static Image NewImage();
+
+  // The contents before the script, all of which must stay. If it destroys the
+  // DB, they include another DB in the same tiers and a user's file in db/.
+  const Image& first_image() const { return first_image_; }
 
   // `places` are as in a script. The server is started if there is to be one.
   Status Open(const std::string& places);
@@ -38,6 +41,7 @@ class Machine {
   Status Close();
   void Stop();
   Status Drain();
+  Status Destroy();
 
   // Stops the server, and does what its janitor does.
   Status Collect();
@@ -54,6 +58,7 @@ class Machine {
   const std::map<std::string, uint64_t>& stats() const { return stats_; }
 
  private:
+  void AddNeighbour();
   Status StartServer();
   std::string SettingsFor(const std::string& places) const;
   std::vector<ColumnFamilyDescriptor> Descriptors() const;
@@ -69,6 +74,7 @@ class Machine {
   std::unique_ptr<DB> db_;
   Families families_;
   std::map<std::string, uint64_t> stats_;
+  Image first_image_;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale::crash

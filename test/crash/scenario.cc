@@ -67,6 +67,10 @@ const std::vector<Scenario>& Scenarios() {
        "open:nvm write drain open: write",
        {"mapped_wals", "cells"},
        {"NvmNamespace::Claim", "Tenure::Evacuate", "Tenure::Drain"}},
+      {"destroy",
+       "open:nvm+remote write compact write flush write destroy collect",
+       {"remote_files", "cells", "mapped_wals"},
+       {"remote::Space::Destroy", "NvmNamespace::Remove"}},
   };
   return scenarios;
 }

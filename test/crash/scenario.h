@@ -25,6 +25,7 @@ struct Scenario {
   //   checkpoint   which flushes nothing
   //   drain        closes the DB, and drains it
   //   collect      closes the DB, and has the server delete what it may
+  //   destroy      closes the DB, and calls DestroyDB; only collect may follow
   std::string script;
 
   // Of shale.stats; each must rise above 0.

@@ -86,6 +86,12 @@ class Player {
       }
       return s;
     }
+    if (step == "destroy") {
+      const Status s = machine_.Close();
+      promise_.destroying = true;
+      Note();
+      return s.ok() ? machine_.Destroy() : s;
+    }
     return step == "collect" ? machine_.Collect() : Violation("no such step");
   }
 

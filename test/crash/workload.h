@@ -23,8 +23,9 @@ struct Promise {
   std::string places;  // What the next open is to be given.
   bool draining = false;
   bool drained = false;
-  bool appending = false;  // Whether a WAL may be in the middle of a write.
-  bool torn = false;       // Whether one was at an earlier crash.
+  bool destroying = false;  // From then on, no batch is promised.
+  bool appending = false;   // Whether a WAL may be in the middle of a write.
+  bool torn = false;        // Whether one was at an earlier crash.
 };
 
 // All that happened in one play.
