@@ -214,15 +214,15 @@ TEST_F(FieldTest, ManyFamiliesKeepFewFiles) {
 }
 
 TEST_F(FieldTest, FamiliesThatShareABufferKeepFewFiles) {
-  Compare(field::SharedBuffer, 1.0 / 16);
+  Compare(field::SharedBuffer, 1.0 / 24);
   ExpectFewFiles();
   ExpectLittleRewriting();
 }
 
 TEST_F(FieldTest, ServiceStaysWithinTheLimitsOfTheProcess) {
-  constexpr uint64_t kLimit = 16 * kMiB;
+  constexpr uint64_t kLimit = 6 * kMiB;
   l0_size_ = kLimit;
-  Compare(field::Service, 1.0 / 400, "nvm_dir_limit=" + std::to_string(kLimit));
+  Compare(field::Service, 1.0 / 250, "nvm_dir_limit=" + std::to_string(kLimit));
   ExpectFewFiles(20);
   EXPECT_LE(On("peak_nvm_bytes"), kLimit);
 }

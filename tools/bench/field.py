@@ -38,6 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--programs", type=names, default=[], help="names or patterns, with commas")
     add("--rounds", type=int, default=1)
     add("--scale", type=float, default=1, help="of the data and of every size")
+    add("--options", default="", help="RocksDB's, in place of its defaults")
     add("--idle", type=float, default=30, help="seconds before space is measured")
     add("--timeout", type=float, default=600, help="seconds that a program may take")
     add("--disk", type=Path, default=BUILD, help="a directory on the SSD")
@@ -90,6 +91,7 @@ class Trial:
                 *(str(args.binary), program, "--take_turns", f"--dir={site.root}"),
                 *(f"--nvm_dir={site.fast}", f"--wal_on_nvm={not engine.on_nvm}"),
                 *(f"--scale={args.scale}", f"--idle={args.idle}"),
+                f"--options={args.options}",
             ]
             self.child = subprocess.Popen(
                 command,

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 
+#include "rocksdb/convenience.h"
 #include "shale/tools/field/programs.h"
 
 DEFINE_bool(list, false, "print the programs' names");
@@ -17,6 +18,7 @@ DEFINE_string(nvm_dir, "",
               "an empty directory on the fast device, to be measured");
 DEFINE_bool(wal_on_nvm, false, "set wal_dir below --nvm_dir, as stock needs");
 DEFINE_double(scale, 1, "of the operations, the data and the memtables");
+DEFINE_string(options, "", "RocksDB's options, in place of its defaults");
 DEFINE_double(idle, 0, "seconds to stay open and idle after the program");
 DEFINE_bool(lockstep, false, "wait for background work after each operation");
 DEFINE_bool(take_turns, false,
@@ -51,8 +53,11 @@ void RunByName(const std::string& name) {
   Require(FLAGS_idle >= 0 && std::isfinite(FLAGS_idle),
           "--idle must be 0 or more");
 
+  Options options;
+  Check(GetOptionsFromString({}, FLAGS_options, &options));
+
   Trial trial({FLAGS_dir, FLAGS_nvm_dir, FLAGS_wal_on_nvm, FLAGS_scale,
-               FLAGS_lockstep});
+               FLAGS_lockstep, options});
   trial.Run(program->run);
   const Figures stats = trial.ShaleStats();
   if (FLAGS_take_turns) {

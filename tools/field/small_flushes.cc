@@ -99,8 +99,9 @@ void Service(Trial& trial) {
   constexpr size_t kFamilies = 8;
   Options options = trial.NewOptions();
   options.compression = kLZ4Compression;
-  options.write_buffer_manager =
-      std::make_shared<WriteBufferManager>(trial.Scaled(128 * kMiB));
+  // The empty memtables alone take a third of a MiB.
+  options.write_buffer_manager = std::make_shared<WriteBufferManager>(
+      std::max(trial.Scaled(128 * kMiB), 2 * kMiB));
   BlockBasedTableOptions table;
   table.filter_policy.reset(NewBloomFilterPolicy(10));
   options.table_factory.reset(NewBlockBasedTableFactory(table));
