@@ -116,9 +116,12 @@ class FieldTest : public testing::Test {
   }
 
   // Stock does nothing while it is idle.
+  uint64_t SpaceBound() const {
+    return static_cast<uint64_t>(kOverStock * Off("space") + kSpaceAllowance);
+  }
+
   void ExpectSpaceBackWhenIdle() const {
-    const auto bound =
-        static_cast<uint64_t>(kOverStock * Off("space") + kSpaceAllowance);
+    const uint64_t bound = SpaceBound();
     EXPECT_GT(On("flush_bytes"), bound) << "too small to tell";
     EXPECT_TRUE(Eventually([&] { return trial_->Space() <= bound; }))
         << trial_->Space() << " bytes, with a bound of " << bound;
@@ -348,6 +351,19 @@ TEST_F(FieldTest, GarbageFromBeforeARestartGivesSpaceBack) {
 TEST_F(FieldTest, DeadBlobsGiveSpaceBack) {
   Compare(field::Blobs, 1.0 / 8);
   ExpectSpaceBackWhenIdle();
+}
+
+TEST_F(FieldTest, DataIsCompressedWithCompactionOff) {
+  options_.disable_auto_compactions = true;
+  options_.compression = kZSTD;
+  Compare(field::Archive, 0.4);
+  EXPECT_LE(On("space"), SpaceBound());
+}
+
+// The proportion of l0_size=256M to RocksDB's default memtable.
+TEST_F(FieldTest, BudgetOfFourMemtablesRewritesLittle) {
+  Compare(field::Rewrite, 1.0 / 8, "l0_size=4M");
+  ExpectLittleRewriting();
 }
 
 TEST_P(FieldPlacesTest, OverwritesStayWithinTheQuota) {
