@@ -116,9 +116,12 @@ class FieldTest : public testing::Test {
   }
 
   // Stock does nothing while it is idle.
+  uint64_t SpaceBound() const {
+    return static_cast<uint64_t>(kOverStock * Off("space") + kSpaceAllowance);
+  }
+
   void ExpectSpaceBackWhenIdle() const {
-    const auto bound =
-        static_cast<uint64_t>(kOverStock * Off("space") + kSpaceAllowance);
+    const uint64_t bound = SpaceBound();
     EXPECT_GT(On("flush_bytes"), bound) << "too small to tell";
     EXPECT_TRUE(Eventually([&] { return trial_->Space() <= bound; }))
         << trial_->Space() << " bytes, with a bound of " << bound;
@@ -214,15 +217,15 @@ TEST_F(FieldTest, ManyFamiliesKeepFewFiles) {
 }
 
 TEST_F(FieldTest, FamiliesThatShareABufferKeepFewFiles) {
-  Compare(field::SharedBuffer, 1.0 / 16);
+  Compare(field::SharedBuffer, 1.0 / 24);
   ExpectFewFiles();
   ExpectLittleRewriting();
 }
 
 TEST_F(FieldTest, ServiceStaysWithinTheLimitsOfTheProcess) {
-  constexpr uint64_t kLimit = 16 * kMiB;
+  constexpr uint64_t kLimit = 6 * kMiB;
   l0_size_ = kLimit;
-  Compare(field::Service, 1.0 / 400, "nvm_dir_limit=" + std::to_string(kLimit));
+  Compare(field::Service, 1.0 / 250, "nvm_dir_limit=" + std::to_string(kLimit));
   ExpectFewFiles(20);
   EXPECT_LE(On("peak_nvm_bytes"), kLimit);
 }
@@ -348,6 +351,19 @@ TEST_F(FieldTest, GarbageFromBeforeARestartGivesSpaceBack) {
 TEST_F(FieldTest, DeadBlobsGiveSpaceBack) {
   Compare(field::Blobs, 1.0 / 8);
   ExpectSpaceBackWhenIdle();
+}
+
+TEST_F(FieldTest, DataIsCompressedWithCompactionOff) {
+  options_.disable_auto_compactions = true;
+  options_.compression = kZSTD;
+  Compare(field::Archive, 0.4);
+  EXPECT_LE(On("space"), SpaceBound());
+}
+
+// The proportion of l0_size=256M to RocksDB's default memtable.
+TEST_F(FieldTest, BudgetOfFourMemtablesRewritesLittle) {
+  Compare(field::Rewrite, 1.0 / 8, "l0_size=4M");
+  ExpectLittleRewriting();
 }
 
 TEST_P(FieldPlacesTest, OverwritesStayWithinTheQuota) {
