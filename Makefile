@@ -75,7 +75,8 @@ check-upstream-java: jar ## Run upstream's Java tests on the jar [JAR=stock]
 	java/test/run-upstream $(JAR)
 
 soak: dev-deps ## Judge at least 10,000 crash states, and fail each IO call [SEED]
-	$(call build,debug,crash_test)
+	$(call build,debug,crash_test limits_test)
+	SHALE_TEST_CELLS=70000 build/debug/bin/limits_test --gtest_filter='*DrainUnaided*'
 	SHALE_SOAK=1 SHALE_TEST_SEED=$(SEED) build/debug/bin/crash_test
 
 CRASHTEST = test/crashtest.py --db_stress build/debug/bin/db_stress --keep build/crashtest

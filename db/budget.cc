@@ -12,7 +12,10 @@ namespace {
 constexpr double kBaseLevelPerL0 = 3.5;
 
 // The headroom at which writers match the drain, as a part of the budget.
+// It is one memtable between these. With more, a budget of a few memtables
+// would drain each row alone, where stock gathers four.
 constexpr double kGoalHeadroom = 0.07;
+constexpr double kMaxGoalHeadroom = 0.1;
 // In multiples of that headroom.
 constexpr double kCompactWithin = 2.5;
 constexpr double kPaceWithin = 2.0;
@@ -28,8 +31,6 @@ constexpr double kGentleSlope = 0.25;
 // Few jobs at a time drain more slowly than many. A limit close to the measured
 // rate would keep them few, and so confirm itself.
 constexpr double kMaxThrottle = 1.33;
-// Writers of a full L0 crawl, and never stop.
-constexpr double kMinThrottle = 0.05;
 
 // The bytes drained over which the past fades, in budgets.
 constexpr double kSpeedWindow = 1;
@@ -76,7 +77,7 @@ uint64_t Budget::BaseLevelBytes(size_t families,
 double Budget::GoalHeadroom(uint64_t size) const {
   const auto bytes = static_cast<double>(size);
   return std::clamp(static_cast<double>(memtable_size_), kGoalHeadroom * bytes,
-                    bytes / 4);
+                    kMaxGoalHeadroom * bytes);
 }
 
 // In multiples of the goal. Memtables count only so far: they may stay
@@ -90,12 +91,17 @@ double Budget::Headroom(uint64_t size, uint64_t l0_bytes,
 }
 
 double Budget::Urgency(uint64_t l0_bytes, uint64_t unflushed) const {
+  const auto size = static_cast<double>(l0_size_);
+  const double goal = GoalHeadroom(l0_size_);
+  const double for_overlap =
+      (kCompactWithin * kGoalHeadroom +
+       kColumnsAhead /
+           static_cast<double>(std::max(fair_columns_, kFewColumns))) *
+      size;
+  const double next_row =
+      std::min(static_cast<double>(memtable_size_), size / 2);
   const double start =
-      std::max(kCompactWithin,
-               (kCompactWithin * kGoalHeadroom +
-                kColumnsAhead /
-                    static_cast<double>(std::max(fair_columns_, kFewColumns))) *
-                   static_cast<double>(l0_size_) / GoalHeadroom(l0_size_));
+      std::max({kCompactWithin * goal, for_overlap, next_row}) / goal;
   return 2 - Headroom(l0_size_, l0_bytes, unflushed) / start;
 }
 

@@ -27,6 +27,9 @@ struct LowerLevels {
 // What follows from l0_size, the memtable size and the number of columns.
 class Budget {
  public:
+  // Writers of a full L0 crawl, and never stop.
+  static constexpr double kMinThrottle = 0.05;
+
   Budget(uint64_t l0_size, uint64_t memtable_size, size_t fair_columns)
       : l0_size_(l0_size),
         memtable_size_(memtable_size),

@@ -209,6 +209,8 @@ class Taker {
     const bool uncut = file.wide || (alone && out_.columns.size() == 1);
     const bool loose = plain || size < held_.min_cell / (uncut ? 1 : 4);
     const Contents contents = ContentsOf(meta, cell);
+    out_.packed_bytes +=
+        cell != nullptr ? static_cast<uint64_t>(contents.packed) : 0;
     const uint32_t span = file.last_column - file.first_column + 1;
     for (uint32_t i = file.first_column; i <= file.last_column; ++i) {
       ColumnHoldings& column = held_.columns[i];

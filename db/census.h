@@ -52,6 +52,7 @@ struct Census {
   uint64_t largest_row = 0;
   uint64_t mapped_cells = 0;
   uint64_t mapped_bytes = 0;
+  uint64_t packed_bytes = 0;  // Those, as a deeper level would store them.
 
   // Estimates for the whole tree, once L0 is compacted. They take the base
   // level to replace nothing deeper.

@@ -27,7 +27,6 @@ class CompactionPicker;
 class InstrumentedCondVar;
 class InstrumentedMutex;
 class InternalStats;
-class WriteController;
 
 namespace shale {
 
@@ -42,8 +41,7 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
               bool read_only);
 
 // Called every few seconds, without the DB mutex.
-void OnTick(const ImmutableDBOptions& options, InstrumentedMutex* db_mutex,
-            WriteController* controller);
+void OnTick(const ImmutableDBOptions& options);
 
 // Between these, both called without the DB mutex, Shale's thread may call
 // `schedule` under it for a family that has something to compact.

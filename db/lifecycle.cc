@@ -64,6 +64,9 @@ Status FindSettings(Env* env, const std::string& dbname, Findings* found) {
              variable[strspn(variable, " \t\r\n")] != 0) {
     s = Parse(variable, "SHALE_OPTIONS", found);
   }
+  if (s.ok() && found->settings) {
+    s = found->settings->CheckScope(found->db_dir.value_or(dbname));
+  }
   if (!s.ok()) {
     return s;
   }
@@ -257,8 +260,7 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
   return s;
 }
 
-void OnTick(const ImmutableDBOptions& options, InstrumentedMutex*,
-            WriteController*) {
+void OnTick(const ImmutableDBOptions& options) {
   const Instance* db = options.shale_db.get();
   if (db != nullptr && db->matrix != nullptr) {
     db->io_buffers->Trim();

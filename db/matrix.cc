@@ -299,6 +299,12 @@ bool Matrix::Pace(ColumnFamilySet* all) {
   return must_pace_ && throttle_ < 1;
 }
 
+void Matrix::JobFailed(const Status& error) {
+  if (must_pace_ && throttle_ <= Budget::kMinThrottle) {
+    pacer_.Fail(error);
+  }
+}
+
 bool Matrix::PassTime() {
   const auto now = std::chrono::steady_clock::now();
   if (now - aged_at_ >= milliseconds(900)) {

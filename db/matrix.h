@@ -61,6 +61,10 @@ class Matrix {
   // Returns whether writers are held below the drain rate.
   bool Pace(ColumnFamilySet* all);
 
+  // Writers that crawl because L0 is full get the error of a tier that failed a
+  // job: nothing else would end their wait.
+  void JobFailed(const Status& error);
+
   // What follows from time alone. Returns whether all families are idle.
   bool PassTime();
 

@@ -82,26 +82,33 @@ uint64_t Pacer::PacedBytes(const WriteBatch& batch) const {
   return bytes;
 }
 
-std::optional<uint64_t> Pacer::Admit(const WriteBatch& batch, bool may_wait) {
+void Pacer::Fail(const Status& error) {
+  const std::lock_guard lock(mutex_);
+  ++failures_;
+  failure_ = error;
+}
+
+Status Pacer::Admit(const WriteBatch& batch, bool may_wait, uint64_t* waited) {
   std::unique_lock lock(mutex_);
   const uint64_t bytes = rate() == 0 ? 0 : PacedBytes(batch);
   const uint64_t turn = taken_;
   if (bytes == 0 || paid_ >= turn) {
     taken_ += bytes;
-    return 0;
+    return Status::OK();
   }
   const uint64_t start = Now();
   Refill(start);
   if (paid_ < turn) {
     pressed_until_ = start + kPressMicros;
     if (!may_wait) {
-      return std::nullopt;
+      return Status::Incomplete("Write stall");
     }
     ++waits_;
   }
   taken_ += bytes;
   uint64_t now = start;
-  while (paid_ < turn) {
+  const uint64_t failures = failures_;
+  while (paid_ < turn && failures_ == failures) {
     lock.unlock();
     clock_->SleepForMicroseconds(kSleepMicros);
     lock.lock();
@@ -110,7 +117,8 @@ std::optional<uint64_t> Pacer::Admit(const WriteBatch& batch, bool may_wait) {
     pressed_until_ = now + kPressMicros;
     Refill(now);
   }
-  return now - start;
+  *waited = now - start;
+  return paid_ < turn ? failure_ : Status::OK();
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -31,9 +31,12 @@ class Pacer {
   // Whether writers have lately had to wait.
   bool Pressed() const;
 
-  // Returns the microseconds that it waited, or nothing if it would have had to
-  // and may not. A refused write uses none of the rate.
-  std::optional<uint64_t> Admit(const WriteBatch& batch, bool may_wait);
+  // Incomplete if it would have to wait and may not; such a write uses none of
+  // the rate. `*waited` is in microseconds.
+  Status Admit(const WriteBatch& batch, bool may_wait, uint64_t* waited);
+
+  // Gives `error` to the writers that are waiting now.
+  void Fail(const Status& error);
 
   uint64_t waits() const { return waits_; }
 
@@ -53,6 +56,8 @@ class Pacer {
   uint64_t paid_ = 0;
   uint64_t refilled_at_ = 0;
   uint64_t pressed_until_ = 0;
+  uint64_t failures_ = 0;
+  Status failure_;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -17,6 +17,7 @@
 #include "shale/db/l0_index.h"
 #include "shale/db/placement.h"
 #include "shale/db/row_survey.h"
+#include "shale/db/scale.h"
 #include "shale/env/requests.h"
 #include "shale/env/row_sync.h"
 
@@ -67,6 +68,17 @@ bool ShouldCut(const TableBuilderOptions& options, const Columns& columns,
       cells.begin(), cells.end(), [](const auto& c) { return c.bytes > 0; });
   return row.cell_bytes >= std::max<uint64_t>(count, 2) *
                                ioptions.shale_family->sizes().MinCell();
+}
+
+// With compaction off nothing will ever compress the cells. So once they waste
+// much, rows are the tables that stock would flush.
+bool ShouldCompress(const TableBuilderOptions& options, const Census& census) {
+  constexpr uint64_t kMaxWastedCells = 16;
+  const uint64_t wasted = census.mapped_bytes - census.packed_bytes;
+  return options.moptions.disable_auto_compactions &&
+         options.compression_type != kNoCompression &&
+         wasted > census.mapped_bytes / 4 &&
+         wasted > kMaxWastedCells * Scale::OfProcess().min_cell_bytes;
 }
 
 void Accumulate(uint64_t* sum, uint64_t part) {
@@ -182,6 +194,7 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
   CellRecipe recipe(row_options.ioptions, row_options.moptions, version,
                     /*older=*/0, survey.cell_entries, columns->size());
   CellOptions& format = recipe.format;
+  const bool compress = ShouldCompress(row_options, version.shale_l0->census());
   std::optional<RowCollectors> collectors;
   if (columns->size() > 1 &&
       !row_options.internal_tbl_prop_coll_factories->empty()) {
@@ -227,8 +240,9 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
     CellRequest request(db.tiers.get(), &sync, MakeTableFileName(number),
                         forecast.bytes + kCellFixedBytes);
     format.length_to_fill = &request.length_to_fill;
-    Status s = build(recipe.BuilderOptionsFor(row_options, number), &part,
-                     std::move(cell_tombstones), &cell);
+    Status s = build(
+        compress ? row_options : recipe.BuilderOptionsFor(row_options, number),
+        &part, std::move(cell_tombstones), &cell);
     if (!s.ok()) {
       // The statistics count what a failed flush wrote.
       row->meta.fd.file_size = row_bytes + cell.meta.fd.GetFileSize();

@@ -33,6 +33,9 @@ bool OnBackgroundError(const ImmutableDBOptions& options, const Status& error,
   const bool from_server = IsFromServer(*db, error);
   if (from_server || (db->device && !options.paranoid_checks)) {
     Note(error, &db->tiers->failed_jobs);
+    if (db->matrix != nullptr) {
+      db->matrix->JobFailed(error);
+    }
     if (flush) {
       Note(error, &db->tiers->failed_flushes);
     }

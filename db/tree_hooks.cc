@@ -248,6 +248,9 @@ void OnFamilyDropped(ColumnFamilyData* cfd,
   while (ioptions.shale_family->matrix().RunsInL0(cfd) &&
          !jobs_ended->TimedWait(deadline)) {
   }
+  if (const auto& tiers = ioptions.shale_db->tiers) {
+    tiers->DropFreeCells();
+  }
 }
 
 std::vector<ColumnFamilyData*> FamiliesToDrain(
@@ -280,18 +283,15 @@ Status AwaitTurn(const Instance& db, const WriteOptions& options,
     return Status::OK();
   }
   PERF_TIMER_FOR_WAIT_GUARD(write_delay_time);
-  const std::optional<uint64_t> micros =
-      db.matrix->pacer().Admit(batch, !options.no_slowdown);
-  if (!micros) {
-    return Status::Incomplete("Write stall");
+  uint64_t micros = 0;
+  Status s = db.matrix->pacer().Admit(batch, !options.no_slowdown, &micros);
+  if (micros > 0) {
+    internal_stats->AddDBStats(InternalStats::kIntStatsWriteStallMicros, micros,
+                               /*concurrent=*/true);
+    RecordTick(statistics, STALL_MICROS, micros);
+    RecordInHistogram(statistics, WRITE_STALL, micros);
   }
-  if (*micros > 0) {
-    internal_stats->AddDBStats(InternalStats::kIntStatsWriteStallMicros,
-                               *micros, /*concurrent=*/true);
-    RecordTick(statistics, STALL_MICROS, *micros);
-    RecordInHistogram(statistics, WRITE_STALL, *micros);
-  }
-  return Status::OK();
+  return s;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -14,9 +14,10 @@ namespace {
 void TakeTurn(const Instance& db, InstrumentedMutex* db_mutex,
               ColumnFamilySet* families,
               const std::function<void(ColumnFamilyData*)>& schedule) {
+  bool idle = false;
   {
     const InstrumentedMutexLock lock(db_mutex);
-    db.matrix->PassTime();
+    idle = db.matrix->PassTime();
     // No flush or compaction may come to end a limit that outlasts the writes.
     db.matrix->Pace(families);
     for (ColumnFamilyData* cfd : db.matrix->CompactingFamilies()) {
@@ -28,6 +29,9 @@ void TakeTurn(const Instance& db, InstrumentedMutex* db_mutex,
   }
   if (db.tiers != nullptr) {
     db.tiers->TrimFreeList();
+    if (idle) {
+      db.tiers->DropFreeCells();
+    }
   }
 }
 

@@ -270,6 +270,12 @@ void Tiers::TrimFreeList() {
   }
 }
 
+void Tiers::DropFreeCells() {
+  if (container_ != nullptr) {
+    container_->StopRecyclingCells();
+  }
+}
+
 void Tiers::Close() {
   ReplaceUnreleased(std::nullopt);
   const std::lock_guard lock(mutex_);

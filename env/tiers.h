@@ -92,6 +92,8 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   void CollectWalsBefore(uint64_t first_live_wal);
 
   void TrimFreeList();
+  // No flush is expected that could reuse the cells.
+  void DropFreeCells();
   void Close();
 
   Container::Usage usage() const;

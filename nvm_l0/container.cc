@@ -33,6 +33,7 @@ IOStatus Container::Open(const std::string& dir, uint64_t generation,
     return s;
   }
   std::shared_ptr<Container> container(new Container(dir, generation, limits));
+  container->ChargeSidePages(1);
   for (const std::string& name : names) {
     auto slot = std::make_unique<Slot>();
     slot->name = name;
@@ -42,6 +43,7 @@ IOStatus Container::Open(const std::string& dir, uint64_t generation,
         stat(container->PathOf(name).c_str(), &file) == 0) {
       slot->size = file.st_size;
       container->TryCharge(slot.get(), RoundUpToPage(slot->size), true);
+      container->ChargeSidePages(slot->wal ? 1 : 0);
       container->Hold(std::move(slot));
     }
   }
@@ -92,6 +94,7 @@ IOStatus Container::Create(bool wal, std::shared_ptr<Slot>* slot,
   created->name = NewName(wal ? ".log" : ".sst");
   IOStatus s = OpenFile(PathOf(created->name), O_RDWR | O_CREAT | O_EXCL, fd);
   if (s.ok()) {
+    ChargeSidePages(wal ? 1 : 0);
     *slot = Hold(std::move(created));
   }
   return s;
@@ -115,7 +118,7 @@ IOStatus Container::NewWal(uint64_t expected_size, std::shared_ptr<Slot>* slot,
     // Moving a WAL that has outgrown the device holds up writes, so one that is
     // unlikely to fit is refused now.
     const auto fits = [&] {
-      return *device_usage_ + expected_size <=
+      return *device_usage_ + expected_size + kPageSize <=
              limits_.device_bytes + usage().free_bytes;
     };
     while (!fits() && DropSpareMapping()) {
@@ -170,6 +173,13 @@ IOStatus Container::Seal(Slot* slot) {
   slot->mapping.reset();
   Unlink(WalEndPath(path)).PermitUncheckedError();
   return Charge(slot, length);
+}
+
+void Container::ChargeSidePages(int pages) {
+  const uint64_t change = pages * kPageSize;  // A negative one wraps around.
+  const std::lock_guard lock(mutex_);
+  side_bytes_ += change;
+  *device_usage_ += closed_ ? 0 : change;
 }
 
 // REQUIRES: mutex_, or that nobody else knows the container yet.
@@ -246,20 +256,6 @@ void Container::Remove(const std::string& name) {
   }
 }
 
-void Container::RemoveAllBut(const std::set<std::string>& names) {
-  std::vector<std::string> orphans;
-  std::unique_lock lock(mutex_);
-  for (const auto& [name, slot] : live_) {
-    if (names.count(name) == 0) {
-      orphans.push_back(name);
-    }
-  }
-  lock.unlock();
-  for (const std::string& name : orphans) {
-    Remove(name);
-  }
-}
-
 void Container::Delete(std::unique_ptr<Slot> slot) {
   if (watch_ != nullptr) {
     watch_->Release(slot->name);
@@ -271,6 +267,7 @@ void Container::Delete(std::unique_ptr<Slot> slot) {
   if (Unlink(path).ok() && slot->wal) {
     Unlink(WalEndPath(path)).PermitUncheckedError();
   }
+  ChargeSidePages(slot->wal ? -1 : 0);
   const std::lock_guard lock(mutex_);
   TryCharge(slot.get(), 0, true);
 }
@@ -278,7 +275,7 @@ void Container::Delete(std::unique_ptr<Slot> slot) {
 void Container::Close() {
   std::unique_lock lock(mutex_);
   if (!std::exchange(closed_, true)) {
-    *device_usage_ -= usage_.cell_bytes + usage_.wal_bytes;
+    *device_usage_ -= usage_.cell_bytes + usage_.wal_bytes + side_bytes_;
   }
   const auto live = std::exchange(live_, {});
   lock.unlock();

@@ -95,7 +95,6 @@ class Container : public SpareMappings,
   IOStatus Map(const std::string& name, Mapping* mapping);
 
   void Remove(const std::string& name);
-  void RemoveAllBut(const std::set<std::string>& names);
 
   // Deletes the files that have been free for `idle` or longer, but for one WAL
   // if any was written since the last call.
@@ -131,6 +130,7 @@ class Container : public SpareMappings,
   bool PrepareCellForReuse(Slot* slot);
   bool PrepareWalForReuse(Slot* slot);
   void Delete(std::unique_ptr<Slot> slot);
+  void ChargeSidePages(int pages);
   bool TryCharge(Slot* slot, uint64_t bytes, bool force);
 
   const std::string dir_;
@@ -148,6 +148,8 @@ class Container : public SpareMappings,
   FreeList free_cells_;
   FreeList free_wals_;
   Usage usage_;
+  // For OWNER and the end of each WAL. They count only against the device.
+  uint64_t side_bytes_ = 0;
   bool closed_ = false;
 };
 

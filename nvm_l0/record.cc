@@ -71,9 +71,16 @@ IOStatus Record::Read(const std::string& path, uint64_t newest_version) {
   if (!s.ok()) {
     return s;
   }
+  // As an editor may have left it.
+  if (StartsWith(text, "\xEF\xBB\xBF")) {
+    text.erase(0, 3);
+  }
   std::string stray_line;
   std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) {
+    if (StartsWith(line, "#")) {
+      continue;
+    }
     const size_t equals = line.find('=');
     if (equals != std::string::npos) {
       Add(trim(line.substr(0, equals)),

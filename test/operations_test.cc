@@ -9,7 +9,6 @@
 #include "rocksdb/file_checksum.h"
 #include "rocksdb/listener.h"
 #include "rocksdb/rate_limiter.h"
-#include "rocksdb/snapshot.h"
 #include "rocksdb/sst_file_manager.h"
 #include "rocksdb/utilities/backup_engine.h"
 #include "rocksdb/utilities/checkpoint.h"
@@ -75,10 +74,6 @@ TEST_F(OperationsTest, OtherProcessesFollowDuringWrites) {
     }
   };
   Open(OnNvm(Remote()));
-  // Stock's secondary can keep a memtable that the primary has flushed. That
-  // hides newer values whose sequence numbers a compaction has zeroed, which a
-  // snapshot prevents.
-  const ManagedSnapshot snapshot(db_.get());
   for (int round = 0; round < 3; ++round) {
     write_round(round);
   }

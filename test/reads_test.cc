@@ -110,11 +110,11 @@ TEST_F(ReadsTest, DirectReadsUnderAMatrixTakePooledBuffers) {
 TEST_F(ReadsTest, With4000CellsReadsTouchOnlyThoseThatMatter) {
   const TempDir quick = TempDir::InMemory();
   path_ = quick / "db";
-  options_.write_buffer_size = 64 * kMiB;
   options_.max_open_files = 50;
   Open(OnNvm("l0_size=1G"));
-  while (Stat("cells") < 4000 && !HasFailure()) {
-    FillRandom(600, 10);
+  // With compaction off a row is one cell, so each is of one range of keys.
+  for (uint64_t row = 0; row < 4000 && !HasFailure(); ++row) {
+    Fill(10, 10, [&] { return row % 64 * 16'000 + writes_ * 7919 % 15'991; });
     Flush();
   }
   ASSERT_OK(TryOpen());

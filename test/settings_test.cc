@@ -186,6 +186,12 @@ TEST_F(OpenTest, UriGivesSettings) {
 
 TEST_F(OpenTest, OnlyUnderLeavesOtherDbsAlone) {
   fs::create_directory(disk_ / "d");
+  {
+    const ScopedVariable variable("SHALE_OPTIONS",
+                                  "l0_size=4M;only_under=" + disk_ / "d");
+    EXPECT_TRUE(FailsWith(TryOpen(), {"names no directory"}));
+  }
+  fs::create_directory(disk_ / "d");
   for (const auto& [under, applies] :
        {std::pair(disk_ / "d", false), std::pair(disk_.path() + "/", true)}) {
     const ScopedVariable variable("SHALE_OPTIONS",
@@ -193,6 +199,15 @@ TEST_F(OpenTest, OnlyUnderLeavesOtherDbsAlone) {
     ASSERT_OK(TryOpen());
     EXPECT_EQ(fs::exists(path_ + "/SHALE"), applies);
   }
+}
+
+TEST_F(OpenTest, ShaleFileMayHaveBeenThroughAnEditor) {
+  Open(OnNvm());
+  FillRandom(300, 1000);
+  Close();
+  WriteFile(path_ + "/SHALE",
+            "\xEF\xBB\xBF# a note\r\n" + ReadFile(path_ + "/SHALE"));
+  ExpectModelAt(path_);
 }
 
 TEST_F(OpenTest, ReadOnlyOpenWritesNothing) {

@@ -71,7 +71,7 @@ void Batches::Add(size_t value_size, std::mt19937_64* random) {
     if (dice < 8) {
       const size_t size = batch.size() == 1 ? value_size : (*random)() % 300;
       change.value = ListKey(number) + ":" + Value(key, size, number);
-    } else if (dice < 11) {
+    } else if (dice < 11 || value_size == 0) {
       change.kind = Change::kDelete;
     } else {
       change.kind = Change::kDeleteRange;

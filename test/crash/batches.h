@@ -22,7 +22,8 @@ bool IsViolation(const Status& s);
 
 class Batches {
  public:
-  // Makes up one more, whose number is size() before the call.
+  // Makes up one more, whose number is size() before the call. Its first
+  // value has `value_size`, and with 0 it has no range deletion.
   void Add(size_t value_size, std::mt19937_64* random);
   void KeepFirst(size_t count) { batches_.resize(count); }
   size_t size() const { return batches_.size(); }

@@ -4,7 +4,9 @@
 
 #include "rocksdb/listener.h"
 #include "rocksdb/table_properties.h"
+#include "shale/db/scale.h"
 #include "shale/env.h"
+#include "shale/nvm_l0/address_space.h"
 #include "shale/remote/server/store.h"
 #include "shale/test/crash/recorder.h"
 #include "shale/tools/shale/drain.h"
@@ -61,6 +63,7 @@ class Marker : public TablePropertiesCollectorFactory {
 
 Machine::Machine(const Scenario& scenario)
     : has_server_(scenario.script.find("remote") != std::string::npos) {
+  Scale::OfProcess().upkeep = false;  // It would take a thread.
   std::filesystem::create_directory(root_);
   PretendFileSystem(scenario.file_system);
 
@@ -101,6 +104,7 @@ Machine::Machine(const Scenario& scenario)
 Machine::~Machine() {
   Stop();
   PretendFileSystem(0);
+  OverrideAddressSpaceLimit(std::nullopt);
 }
 
 // It has moved away, so its namespaces still give the path of the DB to come.

@@ -63,6 +63,7 @@ class Machine {
   std::string SettingsFor(const std::string& places) const;
   std::vector<ColumnFamilyDescriptor> Descriptors() const;
 
+  const SmallScale scale_{kKiB};
   const TempDir dir_ = TempDir::InMemory();
   const std::string root_ = dir_ / "root";
   const bool has_server_;

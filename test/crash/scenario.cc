@@ -2,6 +2,8 @@
 
 #include <linux/magic.h>
 
+#include "shale/nvm_l0/address_space.h"
+
 namespace ROCKSDB_NAMESPACE::shale::crash {
 
 const std::vector<Scenario>& Scenarios() {
@@ -25,6 +27,14 @@ const std::vector<Scenario>& Scenarios() {
       {"l0_on_disk",
        "open:l0 write flush write compact write flush write",
        {"row_synced_cells", "column_compactions"}},
+      {"folds",
+       "open:nvm write write write write flush tiny flush tiny flush tiny "
+       "flush tiny flush read tiny flush write flush open:nvm read",
+       {"folds"}},
+      {"folds_on_disk",
+       "open:l0 write write write write flush tiny flush tiny flush tiny flush "
+       "tiny flush read write",
+       {"folds", "row_synced_cells"}},
       {"spill",
        "open:tight write big write flush write compact write read",
        {"spilled_files", "column_compactions"}},
@@ -35,6 +45,14 @@ const std::vector<Scenario>& Scenarios() {
        [](DBOptions* options) {
          // Its first append is no whole record, as under encryption.
          options->writable_file_max_buffer_size = 4096;
+       }},
+      {"few_mappings",
+       "open:nvm write big write flush write compact write open:nvm read write",
+       {"mapped_wals", "column_compactions"},
+       {},
+       [](DBOptions*) {
+         // A WAL loses its mapping at the big batch, whose cell never has one.
+         OverrideAddressSpaceLimit(AddressSpace{6, 96 << 10});
        }},
       {"kept_wals",
        "open:nvm write flush write flush write flush write open:nvm write "

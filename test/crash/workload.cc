@@ -58,6 +58,9 @@ class Player {
       }
       return s;
     }
+    if (step == "tiny") {
+      return Write(0, false);
+    }
     if (step == "big") {
       return Write(110'000, true);
     }
