@@ -69,13 +69,11 @@ bool IsAloneInRow(const std::vector<FileMetaData*>& l0, size_t i) {
          (i + 1 == l0.size() || RowOf(l0[i + 1]->epoch_number) != row);
 }
 
-// Stock's compaction does not clip range tombstones, as cells need. Only the
-// builder of cells can pass a mark on.
+// Stock's compaction does not clip range tombstones, as cells need.
 bool MayFold(const FileMetaData& file, const CellReader* cell) {
   return cell != nullptr
              ? !cell->has_range_tombstones()
-             : file.num_entries > 0 && file.num_range_deletions == 0 &&
-                   !file.marked_for_compaction;
+             : file.num_entries > 0 && file.num_range_deletions == 0;
 }
 
 class Taker {
@@ -234,9 +232,10 @@ class Taker {
       if (position == held_.top.sizes.size() &&
           (file.wide || plain || size < held_.min_cell)) {
         Extend(&held_.top, &top_span_, position, file);
-      } else if (file.wide && (held_.buried.sizes.empty() ||
-                               position == held_.buried.position +
-                                               held_.buried.sizes.size())) {
+      } else if (file.wide && IsInRow(meta.epoch_number) &&
+                 (held_.buried.sizes.empty() ||
+                  position ==
+                      held_.buried.position + held_.buried.sizes.size())) {
         Extend(&held_.buried, &buried_span_, position, file);
       }
     }
@@ -266,7 +265,12 @@ class Taker {
     }
     span->first_column = std::min(span->first_column, file.first_column);
     span->last_column = std::max(span->last_column, file.last_column);
-    rows->sizes.push_back(l0_[position]->fd.GetFileSize());
+    const FileMetaData& meta = *l0_[position];
+    if (file.wide && IsInRow(meta.epoch_number)) {
+      rows->first_wide = std::min(rows->first_wide, rows->sizes.size());
+    }
+    rows->sizes.push_back(std::max(meta.fd.GetFileSize(),
+                                   meta.raw_key_size + meta.raw_value_size));
     rows->columns = span->last_column - span->first_column + 1;
   }
 

@@ -222,7 +222,13 @@ std::optional<ColumnJob> ColumnPicker::JobFor(const Move& move,
   if (move.kind == Move::Kind::kFold) {
     const auto first = l0.begin() + static_cast<ptrdiff_t>(move.position);
     cells.files.assign(first, first + static_cast<ptrdiff_t>(move.files));
-    if (AreFilesInCompaction(cells.files)) {
+    // Only the builder of cells can pass a mark on.
+    const auto loses_mark = [&](const FileMetaData* file) {
+      return file->marked_for_compaction &&
+             !CellRecipe::InPlace(ioptions_, options);
+    };
+    if (AreFilesInCompaction(cells.files) ||
+        std::any_of(cells.files.begin(), cells.files.end(), loses_mark)) {
       return std::nullopt;
     }
     ColumnJob job;

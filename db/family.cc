@@ -4,6 +4,7 @@
 
 #include "db/column_family.h"
 #include "db/version_set.h"
+#include "file/filename.h"
 #include "shale/db/file_range.h"
 #include "shale/db/fold.h"
 #include "shale/db/instance.h"
@@ -46,21 +47,25 @@ std::vector<Sample> SampleCells(const KeyOrder& order, const L0Index& index) {
   return samples;
 }
 
-// Nothing if the entries of some input are not known.
+// Nothing for files that were only moved.
 std::optional<double> OverwrittenPart(const Compaction& compaction) {
+  const TablePropertiesCollection& inputs =
+      compaction.GetInputTableProperties();
   double dropped = 0;
   double puts = 0;
   for (size_t level = 0; level < compaction.num_input_levels(); ++level) {
     for (const FileMetaData* file : *compaction.inputs(level)) {
-      if (file->num_entries == 0) {
+      const auto input = inputs.find(
+          TableFileName(compaction.immutable_options()->cf_paths,
+                        file->fd.GetNumber(), file->fd.GetPathId()));
+      if (input == inputs.end()) {
         return std::nullopt;
       }
-      dropped += static_cast<double>(file->num_entries);
-      if (level == 0) {
-        // Each tombstone accounts for itself and one more.
-        dropped -= static_cast<double>(2 * file->num_deletions);
-        puts += static_cast<double>(file->num_entries - file->num_deletions);
-      }
+      const auto entries = static_cast<double>(input->second->num_entries);
+      const auto deletions = static_cast<double>(input->second->num_deletions);
+      // A tombstone from above accounts for itself and one more.
+      dropped += level == 0 ? entries - 2 * deletions : entries;
+      puts += level == 0 ? entries - deletions : 0;
     }
   }
   for (const auto& [name, table] : compaction.GetOutputTableProperties()) {

@@ -2,6 +2,7 @@
 
 #include "db/compaction/compaction.h"
 #include "file/filename.h"
+#include "shale/db/epochs.h"
 #include "shale/db/family.h"
 #include "shale/db/instance.h"
 
@@ -20,6 +21,14 @@ uint64_t CountEntries(const Compaction& compaction) {
   return entries;
 }
 
+uint64_t FirstEpoch(const Compaction& compaction) {
+  uint64_t epoch = compaction.MinInputFileEpochNumber();
+  for (const FileMetaData* file : Inputs(compaction)) {
+    epoch = IsInRow(file->epoch_number) ? RowOf(file->epoch_number) : epoch;
+  }
+  return epoch;
+}
+
 }  // namespace
 
 Fold::Fold(const Compaction& compaction, const VersionStorageInfo& version,
@@ -29,6 +38,7 @@ Fold::Fold(const Compaction& compaction, const VersionStorageInfo& version,
       db_(*compaction.immutable_options()->shale_db),
       columns_(std::move(columns)),
       cell_bytes_(TotalFileSize(Inputs(compaction)) / cells),
+      next_epoch_(FirstEpoch(compaction)),
       recipe_(*compaction.immutable_options(), *compaction.mutable_cf_options(),
               version, position + Inputs(compaction).size(),
               CountEntries(compaction), cells),

@@ -1,7 +1,10 @@
 // A fold: a compaction within L0 that turns loose rows into one row of cells.
 //
-// Stock's compaction job runs it. Its inputs are neighbours in L0, and its
-// outputs all take the oldest one's epoch, so they keep that place.
+// Stock's compaction job runs it. Its inputs are neighbours in L0, each alone
+// in its row, and its outputs take their epochs from the block of one of those
+// rows. So they keep that place, and each has its own: stock's compactions
+// within L0 fail on part of a group that shares one. A fold of files that are
+// in no row has one output, with the oldest one's epoch.
 
 #pragma once
 
@@ -43,6 +46,8 @@ class Fold {
   TableBuilderOptions EndCreation(const TableBuilderOptions& stock);
   void AbandonCreation() { request_.reset(); }
 
+  uint64_t TakeEpoch() { return next_epoch_++; }
+
   // Makes the cells ready for the MANIFEST.
   IOStatus Sync();
 
@@ -51,6 +56,7 @@ class Fold {
   Instance& db_;
   const std::shared_ptr<const Columns> columns_;
   const uint64_t cell_bytes_;
+  uint64_t next_epoch_;
   CellRecipe recipe_;
   RowSync sync_;
   IOStatus sync_status_;

@@ -56,6 +56,10 @@ TableBuilderOptions OutputPlacement::Format(
   return fold_ != nullptr ? fold_->EndCreation(stock) : stock;
 }
 
+uint64_t OutputPlacement::Epoch(uint64_t stock) const {
+  return fold_ != nullptr ? fold_->TakeEpoch() : stock;
+}
+
 IOStatus SyncOutputs(const Compaction& compaction) {
   Fold* const fold = Fold::Of(compaction);
   return fold != nullptr ? fold->Sync() : IOStatus::OK();

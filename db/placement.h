@@ -40,6 +40,9 @@ class OutputPlacement {
   // What to build the file with, now that it has been created.
   TableBuilderOptions Format(const TableBuilderOptions& stock) const;
 
+  // Its epoch number, in place of stock's. Called once.
+  uint64_t Epoch(uint64_t stock) const;
+
  private:
   Fold* const fold_;
   std::optional<TablePlacement> table_;

@@ -114,29 +114,32 @@ class Planner {
   // A wide file can only be drained with all that is under it.
   bool WorthCutting(const LooseRows& rows) const {
     const uint64_t bytes = Sum(rows.sizes);
-    const uint64_t tied = (held_.l0_bytes - bytes + held_.base_bytes) /
+    const uint64_t others = held_.l0_bytes - std::min(held_.l0_bytes, bytes);
+    const uint64_t tied = (others + held_.base_bytes) /
                           std::max<size_t>(held_.columns.size(), 1) *
                           rows.columns;
-    return now_.may_fold && bytes > 0 && rows.columns > 1 &&
+    return now_.may_fold && rows.first_wide < rows.sizes.size() &&
            tied > std::max(kMaxRewrite * bytes, kMinTiedCells * held_.min_cell);
   }
 
-  void Fold(const LooseRows& rows, size_t files, bool cut, Cause cause) {
+  void Fold(size_t position, size_t files, bool cut, Cause cause) {
     Move& move = moves_.emplace_back(Move{Move::Kind::kFold, cause});
-    move.position = rows.position;
+    move.position = position;
     move.files = files;
     move.cut = cut;
   }
 
+  // It starts at a wide row, so each cut leaves one fewer.
   void Cut(const LooseRows& rows, Cause cause) {
-    size_t files = 1;
-    for (uint64_t bytes = rows.sizes[0]; files < rows.sizes.size(); ++files) {
-      bytes += rows.sizes[files];
+    size_t end = rows.first_wide + 1;
+    for (uint64_t bytes = rows.sizes[end - 1]; end < rows.sizes.size(); ++end) {
+      bytes += rows.sizes[end];
       if (bytes > held_.max_fold) {
         break;
       }
     }
-    Fold(rows, files, /*cut=*/true, cause);
+    Fold(rows.position + rows.first_wide, end - rows.first_wide, /*cut=*/true,
+         cause);
   }
 
   // A row joins only newer ones that outweigh it, so a byte is folded a
@@ -157,8 +160,8 @@ class Planner {
       bytes += size;
     }
     if (now_.may_fold && files >= least) {
-      Fold(rows, files,
-           rows.columns > 1 && bytes >= rows.columns * held_.min_cell,
+      Fold(rows.position, files,
+           rows.first_wide < files && bytes >= rows.columns * held_.min_cell,
            Cause::kLooseFiles);
     }
   }

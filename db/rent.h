@@ -40,8 +40,11 @@ struct ColumnHoldings {
 // Neighbours in L0, each a whole row, that may be folded into one.
 struct LooseRows {
   size_t position = 0;          // Of the first, which is the newest.
-  std::vector<uint64_t> sizes;  // Empty if there are none.
+  std::vector<uint64_t> sizes;  // As cells. Empty if there are none.
   size_t columns = 1;           // How many they cover together.
+  // Of `sizes`, the first that is wide and from a flush. A cut needs its
+  // epochs.
+  size_t first_wide = SIZE_MAX;
 };
 
 // All that follows from one Version and the family's options.

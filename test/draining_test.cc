@@ -83,6 +83,22 @@ TEST_F(DrainingTest, ALargeFamilyFoldsTinyRowsIntoCutOnes) {
   ExpectModel();
 }
 
+// Stock's compactions within L0 take that for granted.
+TEST_F(DrainingTest, EachCellOfAFoldHasItsOwnEpoch) {
+  OpenRoomy();
+  PutAll(4000, 1000);
+  TinyFlushes(1, 4000);
+  PutAll(200, 1000);
+  ASSERT_EQ(Stat("folds"), 1U);
+  ColumnFamilyMetaData tree;
+  db_->GetColumnFamilyMetaData(&tree);
+  std::set<uint64_t> epochs;
+  for (const SstFileMetaData& cell : tree.levels[0].files) {
+    EXPECT_TRUE(epochs.insert(cell.epoch_number).second) << cell.name;
+  }
+  ExpectModel();
+}
+
 TEST_F(DrainingTest, AnUncutRowDoesNotTieTheColumnsAboveIt) {
   Open(OnNvm());
   for (int round = 0; round < 60; ++round) {

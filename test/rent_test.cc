@@ -76,8 +76,13 @@ class Script {
       now_.may_fold = false;
     } else if (word == "new_keys") {
       now_.base_overwrites = 0;
-    } else if (std::isdigit(word[0]) != 0) {
-      rows_->sizes.push_back(Number(word));
+    } else if (std::isdigit(word[0]) != 0 || word[0] == '(') {
+      // A size in brackets is of a narrow or an ingested file.
+      if (word.back() != ')') {
+        rows_->first_wide = std::min(rows_->first_wide, rows_->sizes.size());
+      }
+      rows_->sizes.push_back(
+          Number(word.back() == ')' ? word.substr(1, word.size() - 2) : word));
     } else {
       *std::map<std::string, bool*>{{"busy", &now_.columns.back().busy},
                                     {"over", &now_.over_budget},
@@ -188,6 +193,9 @@ TEST(RentTest, WideFilesAreCutWhereTheyWouldTieMuchTogether) {
   EXPECT_EQ(Moves(large + "buried 30M"), "");
   EXPECT_EQ(Moves(large + "wide_due top 1K"), "cut 1 at 0 for due");
   EXPECT_EQ(Moves(large + "due top 1K"), "drain 1 for due");
+  EXPECT_EQ(Moves(large + "wide_due top (1K) 2M max_fold=1M"),
+            "cut 1 at 1 for due");
+  EXPECT_EQ(Moves(large + "wide_due top (1K)"), "drain 1 wide for due");
   EXPECT_EQ(Moves("column bytes=1M  column bytes=1M wide_due top 1K"),
             "drain 1 wide for due");
 }
@@ -216,6 +224,7 @@ TEST(RentTest, FoldsKeepFewFilesAndRewriteLittle) {
     held.columns.resize(64);
     held.min_cell = 256 * kKiB;
     held.top.columns = 64;
+    held.top.first_wide = 0;
     Moment now;
     now.columns.resize(64);
     std::vector<uint64_t>& sizes = held.top.sizes;
