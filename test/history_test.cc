@@ -96,10 +96,10 @@ TEST_P(HistoryTest, MatrixGivesStocksAnswers) {
   const TempDir nvm = TempDir::OnNvm();
   History stock(variant, seed, dir / "stock", "");
   History plain(variant, seed, dir / "plain", "l0_size=4M");
-  // The limit leaves less than the budget, so that some cells spill.
+  // The limit leaves less than a few rows, so that some cells spill.
   History tiered(
       variant, seed, dir / "tiered",
-      "l0_size=4M;nvm_dir_limit=3M;nvm_allow_volatile=true;nvm_dir=" +
+      "l0_size=4M;nvm_dir_limit=768K;nvm_allow_volatile=true;nvm_dir=" +
           nvm.path());
   ASSERT_FALSE(HasFailure());
   for (int step = 0; step < kSteps && !HasFailure(); ++step) {

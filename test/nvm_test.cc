@@ -25,7 +25,9 @@ class ContainerTest : public testing::Test {
 
   void SetUp() override {
     fs::create_directory(dir_ / "space");
-    ASSERT_OK(Container::Open(dir_ / "space", 1, {kMiB, kMiB}, &container_));
+    // OWNER and the end of a WAL count against the device.
+    ASSERT_OK(Container::Open(dir_ / "space", 1, {kMiB, kMiB + 2 * kPageSize},
+                              &container_));
   }
   void TearDown() override { container_->Close(); }
 
@@ -324,12 +326,12 @@ TEST_F(NvmTest, DbsOfAProcessShareTheDirectoryLimit) {
 
   path_ = disk_ / "second";
   model_.clear();
+  options_.disable_auto_compactions = true;
   Open(settings);
-  FillRandom(2000, 1000);
+  FillRandom(4000, 1000);
   Settle();
   EXPECT_GT(Stat("spilled_files"), 0U);
-  EXPECT_LE(BytesBelow(nvm_.path(), ".sst") + BytesBelow(nvm_.path(), ".log"),
-            3 * kMiB);
+  EXPECT_LE(BytesBelow(nvm_.path()), 3 * kMiB);
   ExpectModel();
 }
 

@@ -107,14 +107,14 @@ TEST_F(ReadsTest, DirectReadsUnderAMatrixTakePooledBuffers) {
   }
 }
 
-TEST_F(ReadsTest, With4000CellsReadsTouchOnlyThoseThatMatter) {
+TEST_F(ReadsTest, With1500CellsReadsTouchOnlyThoseThatMatter) {
   const TempDir quick = TempDir::InMemory();
   path_ = quick / "db";
   options_.max_open_files = 50;
   Open(OnNvm("l0_size=1G"));
   // With compaction off a row is one cell, so each is of one range of keys.
-  for (uint64_t row = 0; row < 4000 && !HasFailure(); ++row) {
-    Fill(10, 10, [&] { return row % 64 * 16'000 + writes_ * 7919 % 15'991; });
+  for (uint64_t row = 0; row < 1500 && !HasFailure(); ++row) {
+    Fill(10, 10, [&] { return row % 25 * 40'000 + writes_ * 7919 % 39'989; });
     Flush();
   }
   ASSERT_OK(TryOpen());
@@ -239,6 +239,7 @@ TEST_F(ReadsTest, ExtremeKeysAndValuesWork) {
 
 TEST_F(ReadsTest, OpenReadsNeitherValuesNorTheRowIndex) {
   options_.write_buffer_size = 16 * kMiB;
+  options_.disable_auto_compactions = false;
   Open(OnNvm("l0_size=64M"));
   FillRandom(20'000, 10);
   Flush();

@@ -37,6 +37,9 @@ class Script {
     }
     held_.top.columns = held_.buried.columns = held_.columns.size();
     held_.buried.position = 9;
+    if (held_.columns.size() == 1) {
+      held_.top.first_wide = SIZE_MAX;
+    }
   }
 
   std::string Moves() const {

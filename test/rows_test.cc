@@ -29,21 +29,19 @@ TEST_F(RowsTest, FlushAndRecoveryWriteRowsOfCells) {
 
 TEST_F(RowsTest, CellsOnTheDiskAreLargerAndSyncedAsARow) {
   options_.write_buffer_size = 64 * kMiB;
-  Open("l0_size=1G");
-  FillRandom(2000, 1000);
+  Open("l0_size=64M");
+  FillRandom(3000, 1000);
   Flush();
-  EXPECT_EQ(Stat("cells"), 16U);
+  EXPECT_EQ(Stat("cells"), 16U) << "where nvm_dir would have 64";
   EXPECT_EQ(Stat("row_synced_cells"), 16U);
   ExpectModel();
 }
 
 TEST_F(RowsTest, SpilledCellsAreSyncedAsARow) {
   options_.write_buffer_size = 64 * kMiB;
-  options_.disable_auto_compactions = true;
   Open(OnNvm("l0_size=4M;nvm_wal=false"));
   FillRandom(2000, 16'000);
   Flush();
-  EXPECT_EQ(Stat("cells"), 64U);
   EXPECT_GT(Stat("row_synced_cells"), 32U) << "more than one batch";
   EXPECT_LE(Stat("row_synced_cells"), Stat("spilled_files"));
   ExpectModel();

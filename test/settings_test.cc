@@ -185,7 +185,6 @@ TEST_F(OpenTest, UriGivesSettings) {
 }
 
 TEST_F(OpenTest, OnlyUnderLeavesOtherDbsAlone) {
-  fs::create_directory(disk_ / "d");
   {
     const ScopedVariable variable("SHALE_OPTIONS",
                                   "l0_size=4M;only_under=" + disk_ / "d");

@@ -72,7 +72,7 @@ def main():
         wanted = ["column_compactions", "hinted_searches", "filtered_searches"]
         wanted += ["folds"]
         if args.place != "disk":
-            settings += f";nvm_dir={nvm};nvm_allow_volatile=true;nvm_dir_limit=3M"
+            settings += f";nvm_dir={nvm};nvm_allow_volatile=true;nvm_dir_limit=1500K"
             wanted += ["spilled_files", "recycled_cells", "recycled_wals"]
         if args.place == "remote":
             server = stack.enter_context(serve(Path(args.db_stress).parent, Path(disk)))

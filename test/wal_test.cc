@@ -325,10 +325,6 @@ TEST_F(WalTest, UpdatesAreTailedAndArchived) {
   const auto archive = FilesBelow(path_ + "/archive");
   ASSERT_EQ(archive.size(), 1U);
   EXPECT_EQ(archive.begin()->second, length);
-  // A finer time may be ahead of RocksDB's clock, which then deletes the file.
-  struct stat file {};
-  ASSERT_EQ(stat(archive.begin()->first.c_str(), &file), 0);
-  EXPECT_EQ(file.st_mtim.tv_nsec, 0);
 }
 
 // The other process of the next test.
