@@ -265,8 +265,19 @@ TEST_F(CompactionTest, PacingShowsInStocksGaugesAndSparesOtherFamilies) {
   ASSERT_OK(db_->CreateColumnFamily(fifo, "other", &other));
   WriteOptions impatient;
   impatient.no_slowdown = true;
-  while (Stat("paced_writes") == 0 && !HasFailure()) {
+  while (Stat("l0_bytes") < 8 * kMiB && !HasFailure()) {
     FillRandom(10, 4000);
+  }
+  // One key takes no room in L0, so even a starved writer outruns the limit.
+  WriteBatch batch;
+  const std::string value = Value(0, 64 * kKiB);
+  for (int i = 0; i < 256; ++i) {
+    ASSERT_OK(batch.Put("key", value));
+  }
+  WriteOptions unlogged;
+  unlogged.disableWAL = true;
+  while (Stat("paced_writes") == 0 && Stat("l0_bytes") < 14 * kMiB) {
+    ASSERT_OK(db_->Write(unlogged, &batch));
   }
   std::string files;
   EXPECT_TRUE(db_->GetProperty("rocksdb.num-files-at-level0", &files));

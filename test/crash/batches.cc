@@ -71,7 +71,7 @@ void Batches::Add(size_t value_size, std::mt19937_64* random) {
     if (dice < 8) {
       const size_t size = batch.size() == 1 ? value_size : (*random)() % 300;
       change.value = ListKey(number) + ":" + Value(key, size, number);
-    } else if (dice < 11 || value_size == 0) {
+    } else if (dice < 11) {
       change.kind = Change::kDelete;
     } else {
       change.kind = Change::kDeleteRange;
@@ -80,6 +80,17 @@ void Batches::Add(size_t value_size, std::mt19937_64* random) {
     keys += " " + change.key;
   }
   batch.push_back({Change::kPut, 0, ListKey(number), keys});
+}
+
+void Batches::AddSpread(size_t value_size, uint64_t puts) {
+  const size_t number = batches_.size();
+  std::vector<Change>& batch = batches_.emplace_back();
+  for (uint64_t i = 0; i < puts; ++i) {
+    const uint64_t key = i * (kKeys - 1) / (puts - 1);
+    batch.push_back({Change::kPut, 0, Key(key),
+                     ListKey(number) + ":" + Value(key, value_size, number)});
+  }
+  batch.push_back({Change::kPut, 0, ListKey(number), "keys: spread"});
 }
 
 Status Batches::Encode(size_t number, const Families& families,

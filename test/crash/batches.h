@@ -22,9 +22,10 @@ bool IsViolation(const Status& s);
 
 class Batches {
  public:
-  // Makes up one more, whose number is size() before the call. Its first
-  // value has `value_size`, and with 0 it has no range deletion.
+  // Makes up one more, whose number is size() before the call.
   void Add(size_t value_size, std::mt19937_64* random);
+  // The same, of `puts` from the first key to the last, in the first family.
+  void AddSpread(size_t value_size, uint64_t puts);
   void KeepFirst(size_t count) { batches_.resize(count); }
   size_t size() const { return batches_.size(); }
 

@@ -28,12 +28,11 @@ const std::vector<Scenario>& Scenarios() {
        "open:l0 write flush write compact write flush write",
        {"row_synced_cells", "column_compactions"}},
       {"folds",
-       "open:nvm write write write write flush tiny flush tiny flush tiny "
-       "flush tiny flush read tiny flush write flush open:nvm read",
+       "open:nvm fill flush tiny flush tiny flush tiny flush tiny flush read "
+       "tiny flush fill flush open:nvm read write",
        {"folds"}},
       {"folds_on_disk",
-       "open:l0 write write write write flush tiny flush tiny flush tiny flush "
-       "tiny flush read write",
+       "open:l0 fill flush tiny flush fill flush read write",
        {"folds", "row_synced_cells"}},
       {"spill",
        "open:tight write big write flush write compact write read",

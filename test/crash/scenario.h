@@ -18,7 +18,8 @@ struct Scenario {
   //                for some of nvm, nvm2, tight, l0 and remote, joined by +
   //   write        a few batches, of which the last but one is synced
   //   big          one synced batch, larger than a memtable
-  //   tiny         one batch, whose row is too small to cut and can be folded
+  //   tiny         one batch, whose row is too small to cut
+  //   fill         one batch of every key, whose row has several columns
   //   sync         SyncWAL
   //   flush        of both families
   //   compact      a flush whose cells ask for column compactions

@@ -58,8 +58,10 @@ class Player {
       }
       return s;
     }
-    if (step == "tiny") {
-      return Write(0, false);
+    if (step == "tiny" || step == "fill") {
+      const bool tiny = step == "tiny";
+      recording_.batches.AddSpread(tiny ? 10 : 1000, tiny ? 2 : 48);
+      return WriteLast(false);
     }
     if (step == "big") {
       return Write(110'000, true);
@@ -113,8 +115,12 @@ class Player {
   }
 
   Status Write(size_t value_size, bool sync) {
-    const size_t number = promise_.db.begun++;
     recording_.batches.Add(value_size, &random_);
+    return WriteLast(sync);
+  }
+
+  Status WriteLast(bool sync) {
+    const size_t number = promise_.db.begun++;
     promise_.appending = true;
     Note();
     WriteBatch batch;
