@@ -263,8 +263,6 @@ TEST_F(CompactionTest, PacingShowsInStocksGaugesAndSparesOtherFamilies) {
   fifo.write_buffer_size = 64 * kMiB;
   ColumnFamilyHandle* other = nullptr;
   ASSERT_OK(db_->CreateColumnFamily(fifo, "other", &other));
-  WriteOptions impatient;
-  impatient.no_slowdown = true;
   while (Stat("l0_bytes") < 8 * kMiB && !HasFailure()) {
     FillRandom(10, 4000);
   }
@@ -288,7 +286,7 @@ TEST_F(CompactionTest, PacingShowsInStocksGaugesAndSparesOtherFamilies) {
   EXPECT_GT(Property("rocksdb.actual-delayed-write-rate"), 64 * kKiB);
   const uint64_t paced = Stat("paced_writes");
   for (uint64_t i = 0; i < 200; ++i) {
-    EXPECT_OK(db_->Put(impatient, other, Key(i), Value(i, 100 * kKiB)));
+    EXPECT_OK(db_->Put(WriteOptions(), other, Key(i), Value(i, 100 * kKiB)));
   }
   EXPECT_EQ(Stat("paced_writes"), paced);
   EXPECT_GT(Stat("write_rate_limit"), 0U);
