@@ -1,6 +1,7 @@
 #include "shale/db/gauges.h"
 
 #include <cmath>
+#include <unordered_set>
 
 #include "db/column_family.h"
 #include "db/version_set.h"
@@ -65,6 +66,27 @@ uint64_t EstimateLiveBytes(const VersionStorageInfo& version) {
                              static_cast<double>(census.held.base_may_replace));
   for (const auto& blobs : version.GetBlobFiles()) {
     bytes += blobs->GetTotalBlobBytes() - blobs->GetGarbageBlobBytes();
+  }
+  return bytes;
+}
+
+uint64_t TotalTableBytes(Version* head, Version* current) {
+  const VersionStorageInfo& now = *current->storage_info();
+  uint64_t bytes = now.shale_l0->census().held.l0_bytes;
+  for (int level = 1; level < now.num_levels(); ++level) {
+    bytes += now.NumLevelBytes(level);
+  }
+  std::unordered_set<uint64_t> obsolete;
+  for (Version* old = head->Next(); old != head; old = old->Next()) {
+    for (int level = 0; old != current && level < now.num_levels(); ++level) {
+      for (const FileMetaData* file : old->storage_info()->LevelFiles(level)) {
+        const uint64_t number = file->fd.GetNumber();
+        if (!now.GetFileLocation(number).IsValid() &&
+            obsolete.insert(number).second) {
+          bytes += file->fd.GetFileSize();
+        }
+      }
+    }
   }
   return bytes;
 }

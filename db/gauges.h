@@ -12,6 +12,7 @@
 namespace ROCKSDB_NAMESPACE {
 
 class ColumnFamilyData;
+class Version;
 class VersionStorageInfo;
 
 namespace shale {
@@ -27,6 +28,10 @@ uint64_t DelayedWriteRate(const ImmutableDBOptions& options,
 // These take a Version with a matrix.
 uint64_t EstimateKeys(const VersionStorageInfo& version);
 uint64_t EstimateLiveBytes(const VersionStorageInfo& version);
+
+// The tables of every Version in the list at `head`, of a family with a matrix.
+// Stock hashes each file of each. REQUIRES: the DB mutex.
+uint64_t TotalTableBytes(Version* head, Version* current);
 
 // L0's bytes between two internal keys. `offset_of` finds a key in one file.
 uint64_t ApproximateL0Size(

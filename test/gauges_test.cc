@@ -114,6 +114,21 @@ TEST_F(GaugesTest, EstimatesCountEachKeyOnce) {
   }
 }
 
+TEST_F(GaugesTest, TotalSizeCountsWhatAnIteratorKeepsOnce) {
+  OpenRoomy();
+  PutAll(1000);
+  const double cells = Property("live-sst-files-size");
+  EXPECT_EQ(Property("total-sst-files-size"), cells);
+  const std::unique_ptr<Iterator> first(db_->NewIterator(ReadOptions()));
+  PutAll(100);
+  const double more_cells = Property("live-sst-files-size");
+  const std::unique_ptr<Iterator> second(db_->NewIterator(ReadOptions()));
+  EXPECT_EQ(Property("total-sst-files-size"), more_cells);
+  ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+  EXPECT_EQ(Property("total-sst-files-size"),
+            more_cells + Property("live-sst-files-size"));
+}
+
 TEST_F(GaugesTest, SizesAreThoseOfCompressedTables) {
   options_.compression = kLZ4Compression;
   OpenRoomy();
