@@ -3,10 +3,21 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "shale/db/settings.h"
 #include "shale/env.h"
 #include "shale/stats.h"
 
 using ROCKSDB_NAMESPACE::Status;
+
+// A null string is an empty one, which the settings refuse by name.
+static std::string FromC(const char* text) {
+  return text == nullptr ? "" : text;
+}
+
+template <class Number>
+static Number FromC(Number number) {
+  return number;
+}
 
 extern "C" {
 
@@ -31,60 +42,20 @@ static bool Report(const Status& s, char** errptr) {
   return s.ok();
 }
 
-// A null string is an empty one, which the settings refuse by name.
-static std::string Text(const char* text) {
-  return text == nullptr ? "" : text;
-}
-
 shale_settings_t* shale_settings_create() { return new shale_settings_t; }
 
 void shale_settings_destroy(shale_settings_t* settings) { delete settings; }
 
-void shale_settings_set_l0_size(shale_settings_t* settings, uint64_t bytes) {
-  settings->rep.SetL0Size(bytes);
-}
-
-void shale_settings_set_nvm_dir(shale_settings_t* settings, const char* path) {
-  settings->rep.SetNvmDir(Text(path));
-}
-
-void shale_settings_set_nvm_dir_limit(shale_settings_t* settings,
-                                      uint64_t bytes) {
-  settings->rep.SetNvmDirLimit(bytes);
-}
-
-void shale_settings_set_nvm_allow_volatile(shale_settings_t* settings,
-                                           unsigned char allow) {
-  settings->rep.SetNvmAllowVolatile(allow != 0);
-}
-
-void shale_settings_set_nvm_wal(shale_settings_t* settings,
-                                unsigned char in_nvm_dir) {
-  settings->rep.SetNvmWal(in_nvm_dir != 0);
-}
-
-void shale_settings_set_remote(shale_settings_t* settings, const char* uri) {
-  settings->rep.SetRemote(Text(uri));
-}
-
-void shale_settings_set_remote_min_level(shale_settings_t* settings,
-                                         int level) {
-  settings->rep.SetRemoteMinLevel(level);
-}
-
-void shale_settings_set_remote_secret_file(shale_settings_t* settings,
-                                           const char* path) {
-  settings->rep.SetRemoteSecretFile(Text(path));
-}
-
-void shale_settings_set_remote_timeout_ms(shale_settings_t* settings,
-                                          int64_t milliseconds) {
-  settings->rep.SetRemoteTimeout(std::chrono::milliseconds(milliseconds));
-}
+#define SHALE_C_SETTER(key, kind, Setter, Type, CType)                     \
+  void shale_settings_set_##key(shale_settings_t* settings, CType value) { \
+    settings->rep.Setter(static_cast<Type>(FromC(value)));                 \
+  }
+#define SHALE_NO_C_SETTER(key, kind)
+SHALE_SETTINGS(SHALE_C_SETTER, SHALE_NO_C_SETTER)
 
 void shale_settings_update(shale_settings_t* settings, const char* text,
                            char** errptr) {
-  Report(settings->rep.Update(Text(text)), errptr);
+  Report(settings->rep.Update(FromC(text)), errptr);
 }
 
 rocksdb_env_t* shale_env_create(const shale_settings_t* settings,
@@ -97,7 +68,7 @@ rocksdb_env_t* shale_env_create(const shale_settings_t* settings,
 
 int shale_stat(rocksdb_t* db, const char* name, uint64_t* value) {
   const auto stats = ROCKSDB_NAMESPACE::shale::GetStats(db->rep);
-  const auto it = stats.find(Text(name));
+  const auto it = stats.find(FromC(name));
   if (it == stats.end()) {
     return -1;
   }

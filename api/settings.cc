@@ -1,50 +1,29 @@
 #include "shale/settings.h"
 
 #include "shale/db/settings.h"
-#include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+std::string AsText(const std::string& text) { return text; }
+std::string AsText(bool flag) { return flag ? "true" : "false"; }
+std::string AsText(int number) { return std::to_string(number); }
+std::string AsText(uint64_t number) { return std::to_string(number); }
+std::string AsText(std::chrono::milliseconds time) {
+  return std::to_string(time.count());
+}
+
+}  // namespace
 
 Settings& Settings::Set(const char* key, std::string value) {
   values_[key] = std::move(value);
   return *this;
 }
 
-Settings& Settings::SetL0Size(uint64_t bytes) {
-  return Set("l0_size", std::to_string(bytes));
-}
-
-Settings& Settings::SetNvmDir(const std::string& path) {
-  return Set("nvm_dir", path);
-}
-
-Settings& Settings::SetNvmDirLimit(uint64_t bytes) {
-  return Set("nvm_dir_limit", std::to_string(bytes));
-}
-
-Settings& Settings::SetNvmAllowVolatile(bool allow) {
-  return Set("nvm_allow_volatile", allow ? "true" : "false");
-}
-
-Settings& Settings::SetNvmWal(bool in_nvm_dir) {
-  return Set("nvm_wal", in_nvm_dir ? "true" : "false");
-}
-
-Settings& Settings::SetRemote(const std::string& uri) {
-  return Set("remote", uri);
-}
-
-Settings& Settings::SetRemoteMinLevel(int level) {
-  return Set("remote_min_level", std::to_string(level));
-}
-
-Settings& Settings::SetRemoteSecretFile(const std::string& path) {
-  return Set("remote_secret_file", path);
-}
-
-Settings& Settings::SetRemoteTimeout(std::chrono::milliseconds timeout) {
-  return Set("remote_timeout_ms", std::to_string(timeout.count()));
-}
+#define SHALE_SETTER(key, kind, Setter, Type, CType) \
+  Settings& Settings::Setter(Type value) { return Set(#key, AsText(value)); }
+#define SHALE_NO_SETTER(key, kind)
+SHALE_SETTINGS(SHALE_SETTER, SHALE_NO_SETTER)
 
 Status Settings::Update(const std::string& text) {
   ParsedSettings parsed;
@@ -52,12 +31,8 @@ Status Settings::Update(const std::string& text) {
   if (!s.ok()) {
     return s;
   }
-  for (const std::string& item : StringSplit(parsed.ToString(), ';')) {
-    const size_t equals = item.find('=');
-    values_[item.substr(0, equals)] = item.substr(equals + 1);
-  }
-  if (!parsed.only_under.empty()) {
-    values_["only_under"] = parsed.only_under;
+  for (const auto& [key, value] : parsed.Items()) {
+    values_[key] = value;
   }
   return s;
 }

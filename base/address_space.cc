@@ -1,4 +1,4 @@
-#include "shale/nvm_l0/address_space.h"
+#include "shale/base/address_space.h"
 
 #include <sys/resource.h>
 

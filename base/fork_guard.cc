@@ -1,4 +1,4 @@
-#include "shale/remote/fork_guard.h"
+#include "shale/base/fork_guard.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -9,7 +9,7 @@
 #include <mutex>
 #include <vector>
 
-namespace ROCKSDB_NAMESPACE::shale::remote {
+namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
 // The mutex is held across a fork, so that the child finds the list whole.
@@ -54,4 +54,4 @@ ForkGuard::~ForkGuard() {
                     guarded.fds.end());
 }
 
-}  // namespace ROCKSDB_NAMESPACE::shale::remote
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -6,7 +6,7 @@
 
 #include "rocksdb/rocksdb_namespace.h"
 
-namespace ROCKSDB_NAMESPACE::shale::remote {
+namespace ROCKSDB_NAMESPACE::shale {
 
 class ForkGuard {
  public:
@@ -20,4 +20,4 @@ class ForkGuard {
   const int fd_;
 };
 
-}  // namespace ROCKSDB_NAMESPACE::shale::remote
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,10 +1,10 @@
-#include "shale/remote/home.h"
+#include "shale/base/home.h"
 
 #include <unistd.h>
 
 #include <cstdlib>
 
-namespace ROCKSDB_NAMESPACE::shale::remote {
+namespace ROCKSDB_NAMESPACE::shale {
 
 std::string ExpandHome(const std::string& path) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the library never sets a variable.
@@ -15,4 +15,4 @@ std::string ExpandHome(const std::string& path) {
              : path;
 }
 
-}  // namespace ROCKSDB_NAMESPACE::shale::remote
+}  // namespace ROCKSDB_NAMESPACE::shale

@@ -6,10 +6,10 @@
 
 #include "rocksdb/rocksdb_namespace.h"
 
-namespace ROCKSDB_NAMESPACE::shale::remote {
+namespace ROCKSDB_NAMESPACE::shale {
 
 // Puts $HOME for the "~" of "~" or "~/...", which no shell does in quotes or
 // after a flag's "=". A directory that really is named "~" comes first.
 std::string ExpandHome(const std::string& path);
 
-}  // namespace ROCKSDB_NAMESPACE::shale::remote
+}  // namespace ROCKSDB_NAMESPACE::shale

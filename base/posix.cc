@@ -1,4 +1,4 @@
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -20,11 +20,12 @@ Descriptor::~Descriptor() {
   }
 }
 
-IOStatus OpenFile(const std::string& path, int flags, Descriptor* fd) {
+IOStatus OpenFile(const std::string& path, int flags, Descriptor* fd,
+                  Reporter report, int mode) {
   const int opened =
-      TEMP_FAILURE_RETRY(open(path.c_str(), flags | O_CLOEXEC, 0644));
+      TEMP_FAILURE_RETRY(open(path.c_str(), flags | O_CLOEXEC, mode));
   if (opened < 0) {
-    return ErrnoStatus("opening", path);
+    return report("opening", path, errno);
   }
   *fd = Descriptor(opened);
   return IOStatus::OK();
@@ -44,12 +45,12 @@ IOStatus ReadAt(const Descriptor& fd, const std::string& path, uint64_t offset,
 }
 
 IOStatus WriteAt(const Descriptor& fd, const std::string& path, uint64_t offset,
-                 Slice data) {
+                 Slice data, Reporter report) {
   while (!data.empty()) {
     const ssize_t written = TEMP_FAILURE_RETRY(
         pwrite(fd.get(), data.data(), data.size(), static_cast<off_t>(offset)));
     if (written < 0) {
-      return ErrnoStatus("writing", path);
+      return report("writing", path, errno);
     }
     data.remove_prefix(written);
     offset += written;
@@ -63,19 +64,22 @@ IOStatus Resize(const Descriptor& fd, const std::string& path, uint64_t size) {
              : ErrnoStatus("resizing", path);
 }
 
-IOStatus SyncFile(const Descriptor& fd, const std::string& path) {
-  return fsync(fd.get()) == 0 ? IOStatus::OK() : ErrnoStatus("syncing", path);
+IOStatus SyncFile(const Descriptor& fd, const std::string& path,
+                  Reporter report) {
+  return fsync(fd.get()) == 0 ? IOStatus::OK() : report("syncing", path, errno);
 }
 
-IOStatus SyncDirectory(const std::string& path) {
+IOStatus SyncDirectory(const std::string& path, Reporter report) {
   Descriptor fd;
-  IOStatus s = OpenFile(path, O_RDONLY | O_DIRECTORY, &fd);
-  return s.ok() ? SyncFile(fd, path) : s;
+  IOStatus s = OpenFile(path, O_RDONLY | O_DIRECTORY, &fd, report);
+  return s.ok() ? SyncFile(fd, path, report) : s;
 }
 
-IOStatus Rename(const std::string& from, const std::string& to) {
-  return rename(from.c_str(), to.c_str()) == 0 ? IOStatus::OK()
-                                               : ErrnoStatus("renaming", from);
+IOStatus Rename(const std::string& from, const std::string& to,
+                Reporter report) {
+  return rename(from.c_str(), to.c_str()) == 0
+             ? IOStatus::OK()
+             : report("renaming", from, errno);
 }
 
 IOStatus Unlink(const std::string& path) {
@@ -84,15 +88,55 @@ IOStatus Unlink(const std::string& path) {
              : ErrnoStatus("deleting", path);
 }
 
-IOStatus ListDirectory(const std::string& path,
-                       std::vector<std::string>* names) {
+IOStatus ListDirectory(const std::string& path, std::vector<std::string>* names,
+                       Reporter report) {
   names->clear();
   std::error_code error;
   for (std::filesystem::directory_iterator it(path, error), end;
        !error && it != end; it.increment(error)) {
     names->push_back(it->path().filename());
   }
-  return error ? ErrnoStatus("listing", path, error.value()) : IOStatus::OK();
+  return error ? report("listing", path, error.value()) : IOStatus::OK();
+}
+
+IOStatus ReadSmallFile(const std::string& path, size_t limit,
+                       std::string* contents, Reporter report) {
+  contents->clear();
+  Descriptor fd;
+  IOStatus s = OpenFile(path, O_RDONLY, &fd, report);
+  char buffer[kPageSize];
+  while (s.ok() && contents->size() <= limit) {
+    const ssize_t size =
+        TEMP_FAILURE_RETRY(read(fd.get(), buffer, sizeof(buffer)));
+    if (size <= 0) {
+      return size == 0 ? s : report("reading", path, errno);
+    }
+    contents->append(buffer, size);
+  }
+  return s.ok() ? IOStatus::Corruption(path + " is longer than " +
+                                       std::to_string(limit) + " bytes")
+                : s;
+}
+
+IOStatus ReplaceFile(const std::string& path, const Slice& contents,
+                     Reporter report, int mode) {
+  const std::string draft = path + ".new";
+  Descriptor fd;
+  IOStatus s = OpenFile(draft, O_WRONLY | O_CREAT | O_TRUNC, &fd, report, mode);
+  if (s.ok()) {
+    s = WriteAt(fd, draft, 0, contents, report);
+  }
+  if (s.ok()) {
+    s = SyncFile(fd, draft, report);
+  }
+  if (s.ok()) {
+    s = Rename(draft, path, report);
+  }
+  if (!s.ok()) {
+    Unlink(draft).PermitUncheckedError();
+    return s;
+  }
+  return SyncDirectory(DirName(path), report);
 }
 
 std::string Canonical(const std::string& path) {

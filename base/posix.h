@@ -15,13 +15,19 @@ namespace ROCKSDB_NAMESPACE::shale {
 
 // The unit in which a file takes space.
 constexpr uint64_t kPageSize = 4096;
-constexpr uint64_t RoundUpToPage(uint64_t bytes) {
-  return (bytes + kPageSize - 1) / kPageSize * kPageSize;
+
+constexpr uint64_t RoundDown(uint64_t n, uint64_t step) { return n - n % step; }
+constexpr uint64_t RoundUp(uint64_t n, uint64_t step) {
+  return RoundDown(n + step - 1, step);
 }
+constexpr uint64_t RoundUpToPage(uint64_t n) { return RoundUp(n, kPageSize); }
 
 // ENOSPC and EDQUOT become NoSpace, and ENOENT becomes PathNotFound.
 IOStatus ErrnoStatus(const char* action, const std::string& path,
                      int error = errno);
+
+// A server's errors mean other things to their readers than a DB's.
+using Reporter = IOStatus (*)(const char*, const std::string&, int);
 
 class Descriptor {
  public:
@@ -41,22 +47,33 @@ class Descriptor {
   int fd_ = -1;
 };
 
-IOStatus OpenFile(const std::string& path, int flags, Descriptor* fd);
+IOStatus OpenFile(const std::string& path, int flags, Descriptor* fd,
+                  Reporter report = ErrnoStatus, int mode = 0644);
 // Reads less than `size` only at the end of the file.
 IOStatus ReadAt(const Descriptor& fd, const std::string& path, uint64_t offset,
                 size_t size, char* out, size_t* got);
 IOStatus WriteAt(const Descriptor& fd, const std::string& path, uint64_t offset,
-                 Slice data);
+                 Slice data, Reporter report = ErrnoStatus);
 IOStatus Resize(const Descriptor& fd, const std::string& path, uint64_t size);
-IOStatus SyncFile(const Descriptor& fd, const std::string& path);
-IOStatus SyncDirectory(const std::string& path);
-IOStatus Rename(const std::string& from, const std::string& to);
+IOStatus SyncFile(const Descriptor& fd, const std::string& path,
+                  Reporter report = ErrnoStatus);
+IOStatus SyncDirectory(const std::string& path, Reporter report = ErrnoStatus);
+IOStatus Rename(const std::string& from, const std::string& to,
+                Reporter report = ErrnoStatus);
 
 // A file that is already gone is no error.
 IOStatus Unlink(const std::string& path);
 
-IOStatus ListDirectory(const std::string& path,
-                       std::vector<std::string>* names);
+IOStatus ListDirectory(const std::string& path, std::vector<std::string>* names,
+                       Reporter report = ErrnoStatus);
+
+// Corruption if the file, which may be a pipe, has over `limit` bytes.
+IOStatus ReadSmallFile(const std::string& path, size_t limit,
+                       std::string* contents, Reporter report = ErrnoStatus);
+
+// Durable when it returns. A crash leaves the old contents or the new.
+IOStatus ReplaceFile(const std::string& path, const Slice& contents,
+                     Reporter report = ErrnoStatus, int mode = 0644);
 
 // The absolute path without links, as far as it exists.
 std::string Canonical(const std::string& path);

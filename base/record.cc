@@ -1,12 +1,11 @@
-#include "shale/nvm_l0/record.h"
+#include "shale/base/record.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <charconv>
 #include <sstream>
 
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -33,41 +32,13 @@ std::string Unescape(const std::string& text) {
   return value;
 }
 
-IOStatus ReadText(const std::string& path, std::string* text) {
-  Descriptor fd;
-  IOStatus s = OpenFile(path, O_RDONLY, &fd);
-  char buffer[kPageSize];
-  while (s.ok() && text->size() < kMaxRecordSize) {
-    const ssize_t size =
-        TEMP_FAILURE_RETRY(read(fd.get(), buffer, sizeof(buffer)));
-    if (size <= 0) {
-      return size == 0 ? IOStatus::OK() : ErrnoStatus("reading", path);
-    }
-    text->append(buffer, size);
-  }
-  return s.ok() ? IOStatus::Corruption(path, "is too long") : s;
-}
-
-IOStatus WriteText(const std::string& path, int flags,
-                   const std::string& text) {
-  Descriptor fd;
-  IOStatus s = OpenFile(path, O_WRONLY | flags, &fd);
-  if (s.ok()) {
-    s = WriteAt(fd, path, 0, text);
-  }
-  if (s.ok()) {
-    s = Resize(fd, path, text.size());
-  }
-  return s.ok() ? SyncFile(fd, path) : s;
-}
-
 }  // namespace
 
 IOStatus Record::Read(const std::string& path, uint64_t newest_version) {
   path_ = path;
   fields_.clear();
   std::string text;
-  IOStatus s = ReadText(path, &text);
+  IOStatus s = ReadSmallFile(path, kMaxRecordSize, &text);
   if (!s.ok()) {
     return s;
   }
@@ -104,20 +75,20 @@ IOStatus Record::Read(const std::string& path, uint64_t newest_version) {
 }
 
 IOStatus Record::Replace(const std::string& path, uint64_t version) const {
-  const std::string draft = path + ".new";
-  IOStatus s = WriteText(draft, O_CREAT, Encode(version));
-  if (s.ok()) {
-    s = Rename(draft, path);
-  }
-  if (!s.ok()) {
-    Unlink(draft).PermitUncheckedError();
-    return s;
-  }
-  return SyncDirectory(DirName(path));
+  return ReplaceFile(path, Encode(version));
 }
 
 IOStatus Record::Overwrite(const std::string& path, uint64_t version) const {
-  return WriteText(path, 0, Encode(version));
+  const std::string text = Encode(version);
+  Descriptor fd;
+  IOStatus s = OpenFile(path, O_WRONLY, &fd);
+  if (s.ok()) {
+    s = WriteAt(fd, path, 0, text);
+  }
+  if (s.ok()) {
+    s = Resize(fd, path, text.size());
+  }
+  return s.ok() ? SyncFile(fd, path) : s;
 }
 
 std::string Record::Get(const std::string& key) const {

@@ -1,4 +1,4 @@
-#include "shale/remote/size.h"
+#include "shale/base/size.h"
 
 #include <algorithm>
 #include <cctype>
@@ -7,7 +7,7 @@
 
 #include "util/string_util.h"
 
-namespace ROCKSDB_NAMESPACE::shale::remote {
+namespace ROCKSDB_NAMESPACE::shale {
 
 std::optional<uint64_t> ParseSize(const std::string& text) {
   std::string lower = trim(text);
@@ -38,4 +38,4 @@ std::optional<uint64_t> ParseSize(const std::string& text) {
   return static_cast<uint64_t>(number);
 }
 
-}  // namespace ROCKSDB_NAMESPACE::shale::remote
+}  // namespace ROCKSDB_NAMESPACE::shale

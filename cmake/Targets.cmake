@@ -3,7 +3,7 @@
 # Our folders share names with upstream's, so they are included as shale/db/...
 set(include_root ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${include_root}/shale)
-foreach(folder api db env nvm_l0 remote table test tools)
+foreach(folder api base db env hooks nvm_l0 remote table test tools wal)
   file(CREATE_LINK ${SHALE_SOURCE_DIR}/${folder} ${include_root}/shale/${folder} SYMBOLIC)
 endforeach()
 
@@ -14,6 +14,15 @@ add_library(shale_code INTERFACE)
 target_link_libraries(shale_code INTERFACE shale_headers shale_upstream_headers)
 target_compile_options(shale_code INTERFACE -Wall -Wextra -Werror
   -fno-omit-frame-pointer -fno-builtin-memcmp)
+
+# The sources of some folders as one file: RocksDB's headers take most of a file's time.
+function(shale_folders out name)
+  list(TRANSFORM ARGN REPLACE ".+" "${SHALE_SOURCE_DIR}/\\0/*.cc")
+  file(GLOB sources RELATIVE ${SHALE_SOURCE_DIR} CONFIGURE_DEPENDS ${ARGN})
+  list(TRANSFORM sources PREPEND shale/)
+  shale_batch_sources(batch ${name} 100 "" ${sources})
+  set(${out} ${batch} PARENT_SCOPE)
+endfunction()
 
 # A part of librocksdb.so. Link its dependencies to it as PUBLIC.
 function(shale_component name)

@@ -1,4 +1,4 @@
-#include "shale/db/disposal.h"
+// The hooks that delete files in the tiers.
 
 #include <map>
 #include <set>
@@ -7,6 +7,7 @@
 #include "file/filename.h"
 #include "shale/db/instance.h"
 #include "shale/env/requests.h"
+#include "shale/hooks/lifecycle.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "shale/nvm_l0/columns.h"
+#include "shale/db/compaction/boundaries.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 

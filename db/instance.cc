@@ -4,7 +4,7 @@ namespace ROCKSDB_NAMESPACE::shale {
 
 std::map<std::string, uint64_t> Instance::Stats() const {
   std::map<std::string, uint64_t> stats = TierStats();
-  Matrix::AddStats(matrix.get(), &stats);
+  Scheduler::AddStats(scheduler.get(), &stats);
   return stats;
 }
 

@@ -8,12 +8,12 @@
 #include <optional>
 #include <string>
 
-#include "shale/db/matrix.h"
+#include "shale/db/compaction/scheduler.h"
 #include "shale/db/settings.h"
 #include "shale/env/io_buffer_pool.h"
 #include "shale/env/tiers.h"
 #include "shale/nvm_l0/device.h"
-#include "shale/table/row_stack.h"
+#include "shale/table/column.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -30,9 +30,9 @@ class Instance {
   bool read_only = false;
   std::optional<std::string> db_dir;  // Nothing unless it is on POSIX.
   std::optional<DeviceInfo> device;
-  std::shared_ptr<Matrix> matrix;      // Null if the settings ask for none.
-  std::shared_ptr<Tiers> tiers;        // Null if read-only or not on POSIX.
-  std::shared_ptr<RemoteTier> remote;  // Null without a remote namespace.
+  std::shared_ptr<Scheduler> scheduler;  // Null if the settings ask for none.
+  std::shared_ptr<Tiers> tiers;          // Null if read-only or not on POSIX.
+  std::shared_ptr<RemoteTier> remote;    // Null without a remote namespace.
   std::shared_ptr<SearchPolicy> search_policy;
   std::shared_ptr<IoBufferPool> io_buffers = std::make_shared<IoBufferPool>();
 

@@ -1,10 +1,11 @@
-// The hooks of db/hooks.h for opening and closing a DB.
+// Opens and closes a DB.
+
+#include "shale/hooks/lifecycle.h"
 
 #include <cinttypes>
 #include <cstdlib>
 
 #include "monitoring/instrumented_mutex.h"
-#include "shale/db/hooks.h"
 #include "shale/db/instance.h"
 #include "shale/db/overrides.h"
 #include "shale/env/requests.h"
@@ -80,7 +81,10 @@ Status FindSettings(Env* env, const std::string& dbname, Findings* found) {
              : s;
 }
 
-Status Examine(Env* env, const std::string& dbname, bool read_only,
+// A writable open comes here twice: before it has the LOCK file, and with it.
+enum class Step { kCheck, kWrite, kRead };
+
+Status Examine(Env* env, const std::string& dbname, Step step,
                Findings* found) {
   Status s =
       ResolveDirectory(env->GetFileSystem().get(), dbname, &found->db_dir);
@@ -91,9 +95,11 @@ Status Examine(Env* env, const std::string& dbname, bool read_only,
     return s;
   }
   const ParsedSettings& settings = *found->settings;
-  s = CheckTiers(*found->db_dir, ServerOf(settings),
-                 read_only ? &found->remote : nullptr);
-  if (s.ok() && !read_only && !settings.nvm_dir.empty()) {
+  if (step != Step::kWrite) {
+    s = CheckTiers(*found->db_dir, ServerOf(settings),
+                   step == Step::kRead ? &found->remote : nullptr);
+  }
+  if (s.ok() && step != Step::kRead && !settings.nvm_dir.empty()) {
     s = ProbeDevice(settings.nvm_dir,
                     settings.nvm_allow_volatile.value_or(false),
                     &found->device.emplace());
@@ -178,7 +184,7 @@ Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
     tiers.nvm_dir = settings.nvm_dir;
     // Through the page cache, a write and a sync cost less than a mapping.
     tiers.map_wals = db->device->persistence != Persistence::kFile;
-    tiers.limits.cell_bytes = db->matrix->l0_size();
+    tiers.limits.cell_bytes = db->scheduler->l0_size();
     tiers.limits.device_bytes = NvmDirLimit(*db);
     // `dir` is the WAL's, which came last.
     if (dir &&
@@ -200,8 +206,9 @@ std::string ToText(const std::map<std::string, uint64_t>& stats) {
 void LogSettings(Logger* log, const Instance& db, const char* source) {
   Header(log, "Shale settings, from %s: %s", source,
          db.settings.ToString().c_str());
-  if (db.matrix != nullptr) {
-    Header(log, "Shale matrix L0 of %" PRIu64 " bytes", db.matrix->l0_size());
+  if (db.scheduler != nullptr) {
+    Header(log, "Shale matrix L0 of %" PRIu64 " bytes",
+           db.scheduler->l0_size());
   }
   for (const char* option : OverriddenOptions(db.settings)) {
     Header(log, "Shale overrides %s", option);
@@ -222,14 +229,15 @@ void LogSettings(Logger* log, const Instance& db, const char* source) {
 Status CheckOpen(const DBOptions& options, const std::string& dbname) {
   Findings found;
   return Examine(options.env != nullptr ? options.env : Env::Default(), dbname,
-                 /*read_only=*/false, &found);
+                 Step::kCheck, &found);
 }
 
 Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
               const std::vector<ColumnFamilyDescriptor>& families,
               bool read_only) {
   Findings found;
-  Status s = Examine(options.env, dbname, read_only, &found);
+  Status s = Examine(options.env, dbname,
+                     read_only ? Step::kRead : Step::kWrite, &found);
   if (!s.ok() || !found.settings) {
     return s;
   }
@@ -246,7 +254,7 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
   if (db->settings.matrix()) {
     const Medium medium =
         db->settings.nvm_dir.empty() ? Medium::kDisk : Medium::kMemory;
-    db->matrix = std::make_shared<Matrix>(
+    db->scheduler = std::make_shared<Scheduler>(
         LimitsOf(*db, options, WalSize(families)), medium, options.clock);
   }
   LogSettings(options.logger, *db, found.source);
@@ -262,7 +270,7 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
 
 void OnTick(const ImmutableDBOptions& options) {
   const Instance* db = options.shale_db.get();
-  if (db != nullptr && db->matrix != nullptr) {
+  if (db != nullptr && db->scheduler != nullptr) {
     db->io_buffers->Trim();
   }
   if (db == nullptr || db->tiers == nullptr) {
@@ -281,8 +289,8 @@ void OnClose(const ImmutableDBOptions& options) {
     return;
   }
   Info(options.logger, "Shale stats at close:%s", ToText(db->Stats()).c_str());
-  if (db->matrix != nullptr) {
-    db->matrix->Close();
+  if (db->scheduler != nullptr) {
+    db->scheduler->Close();
   }
   if (db->tiers != nullptr) {
     db->tiers->Close();

@@ -10,7 +10,8 @@ std::vector<const char*> OverriddenOptions(const ParsedSettings& settings) {
     }
   };
   const bool matrix = settings.matrix();
-  add(matrix, "level0_file_num_compaction_trigger: only for small and ingested files");
+  add(matrix,
+      "level0_file_num_compaction_trigger: only for small and ingested files");
   add(matrix, "level0_slowdown_writes_trigger: l0_size takes its place");
   add(matrix, "level0_stop_writes_trigger: l0_size takes its place");
   add(matrix, "delayed_write_rate: it does not cap the pacing rate");

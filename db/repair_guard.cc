@@ -1,8 +1,7 @@
-#include "shale/db/repair_guard.h"
-
 #include "shale/db/settings.h"
+#include "shale/env/namespace_survey.h"
 #include "shale/env/requests.h"
-#include "shale/env/survey.h"
+#include "shale/hooks/repair.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -23,7 +22,7 @@ Status RepairGuard::Begin(FileSystem* fs, const std::string& dbname) {
     file.remote.timeout = ServerOf(settings).timeout;
   }
   const bool begun = std::exchange(file.repairing, false);
-  Survey survey;
+  NamespaceSurvey survey;
   s = survey.Take(Canonical(*dir), file, RemoteServer());
   // Without SHALE, links into an nvm_dir can still be followed.
   if (s.ok() && (tiered || !survey.remote.links.empty())) {
@@ -33,9 +32,9 @@ Status RepairGuard::Begin(FileSystem* fs, const std::string& dbname) {
     remote_ = survey.holding_server;
     s = remote_->OpenForReading(survey.remote_id, 0);
   }
-  for (const Holding* holding : {&survey.nvm, &survey.remote}) {
+  for (const NamespaceUse* use : {&survey.nvm, &survey.remote}) {
     if (s.ok() && !begun) {
-      s = survey.CheckRepairable(*holding);
+      s = survey.CheckRepairable(*use);
     }
   }
   if (s.ok() && tiered) {

@@ -1,8 +1,7 @@
-#include "shale/db/row_ledger.h"
-
 #include <algorithm>
 
 #include "shale/db/epochs.h"
+#include "shale/hooks/best_efforts.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 

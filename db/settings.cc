@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <sstream>
 
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/home.h"
+#include "shale/base/posix.h"
+#include "shale/base/size.h"
 #include "shale/remote/client.h"
-#include "shale/remote/home.h"
-#include "shale/remote/size.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -34,139 +34,142 @@ std::string Unquote(const std::string& text) {
              : text;
 }
 
-std::string Lower(std::string text) {
-  std::transform(text.begin(), text.end(), text.begin(),
-                 [](unsigned char c) { return std::tolower(c); });
-  return text;
-}
-
 Status Bad(const std::string& key, const std::string& value,
            const std::string& advice) {
   return Status::InvalidArgument(key + "=" + value + " " + advice);
 }
 
-Status Assign(const std::string& key, const std::string& value,
-              std::optional<uint64_t>* size) {
-  *size = remote::ParseSize(value);
-  return *size ? Status::OK()
-               : Bad(key, value,
-                     "is not a size; write a number with an optional unit, "
-                     "such as 512M or 8G");
-}
+// The kinds of value. Parse returns what is wrong with `text`, if anything, and
+// Print gives nothing for a value that is not set.
 
-Status Assign(const std::string& key, const std::string& value,
-              std::optional<bool>* flag) {
-  const std::string word = Lower(value);
-  if (word != "true" && word != "1" && word != "false" && word != "0") {
-    return Bad(key, value, "is not a boolean; write true or false");
+struct Size {
+  static std::string Parse(const std::string& text,
+                           std::optional<uint64_t>* size) {
+    *size = ParseSize(text);
+    return *size ? ""
+                 : "is not a size; write a number with an optional unit, such "
+                   "as 512M or 8G";
   }
-  *flag = word == "true" || word == "1";
-  return Status::OK();
-}
-
-Status AssignNumber(const std::string& key, const std::string& value,
-                    uint64_t least, uint64_t most,
-                    std::optional<uint64_t>* number) {
-  const char* const end = value.data() + value.size();
-  const auto [stop, error] =
-      std::from_chars(value.data(), end, number->emplace());
-  return error == std::errc() && stop == end && *number >= least &&
-                 *number <= most
-             ? Status::OK()
-             : Bad(key, value,
-                   "is not a whole number from " + std::to_string(least) +
-                       " to " + std::to_string(most));
-}
-
-Status AssignPath(const std::string& key, const std::string& value,
-                  std::string* path) {
-  if (value.empty()) {
-    return Bad(key, value, "has no path; give one, or leave the key out");
-  }
-  const std::string expanded = remote::ExpandHome(value);
-  if (std::error_code error;
-      (IsQuote(value[0]) || expanded[0] == '~' || value[0] == '$') &&
-      !std::filesystem::exists(value.substr(0, value.find('/')), error)) {
-    return Bad(key, value,
-               std::string("starts with a ") + value[0] +
-                   " that Shale cannot resolve; write the whole path");
-  }
-  *path = Canonical(expanded);
-  return path->find(';') == std::string::npos
-             ? Status::OK()
-             : Bad(key, *path, "has a ';' in it; use another path");
-}
-
-Status Assign(const std::string& key, const std::string& value,
-              std::set<std::string>* parts) {
-  parts->clear();
-  for (const std::string& word : StringSplit(value, ',')) {
-    const std::string part = Trim(word);
-    if (part != "columns" && part != "wide_levels" && part != "hints" &&
-        part != "filters" && part != "vectors" && part != "row_index") {
-      return Bad(key, value,
-                 "must list only columns, wide_levels, hints, filters, "
-                 "vectors or row_index");
+  static std::string Print(std::optional<uint64_t> size) {
+    const char* unit = "";
+    for (const char* larger : {"K", "M", "G", "T"}) {
+      if (size > 0U && *size % 1024 == 0) {
+        *size /= 1024;
+        unit = larger;
+      }
     }
-    parts->insert(part);
+    return size ? std::to_string(*size) + unit : "";
   }
-  return Status::OK();
+};
+
+struct Flag {
+  static std::string Parse(std::string text, std::optional<bool>* flag) {
+    std::transform(text.begin(), text.end(), text.begin(),
+                   [](unsigned char c) { return std::tolower(c); });
+    *flag = text == "true" || text == "1";
+    return *flag == true || text == "false" || text == "0"
+               ? ""
+               : "is not a boolean; write true or false";
+  }
+  static std::string Print(std::optional<bool> flag) {
+    return !flag ? "" : *flag ? "true" : "false";
+  }
+};
+
+struct Number {
+  Number(uint64_t from, uint64_t to) : least(from), most(to) {}
+
+  std::string Parse(const std::string& text,
+                    std::optional<uint64_t>* number) const {
+    const char* const end = text.data() + text.size();
+    const auto [stop, error] =
+        std::from_chars(text.data(), end, number->emplace());
+    return error == std::errc() && stop == end && *number >= least &&
+                   *number <= most
+               ? ""
+               : "is not a whole number from " + std::to_string(least) +
+                     " to " + std::to_string(most);
+  }
+  static std::string Print(std::optional<uint64_t> number) {
+    return number ? std::to_string(*number) : "";
+  }
+
+  uint64_t least;
+  uint64_t most;
+};
+
+struct Path {
+  static std::string Parse(const std::string& text, std::string* path) {
+    if (text.empty()) {
+      return "has no path; give one, or leave the key out";
+    }
+    const std::string expanded = ExpandHome(text);
+    if (std::error_code error;
+        (IsQuote(text[0]) || expanded[0] == '~' || text[0] == '$') &&
+        !std::filesystem::exists(text.substr(0, text.find('/')), error)) {
+      return std::string("starts with a ") + text[0] +
+             " that Shale cannot resolve; write the whole path";
+    }
+    *path = Canonical(expanded);
+    return path->find(';') == std::string::npos
+               ? ""
+               : "is " + *path + ", which has a ';' in it; use another path";
+  }
+  static std::string Print(const std::string& path) { return path; }
+};
+
+struct Uri : Path {
+  static std::string Parse(const std::string& text, std::string* uri) {
+    const IOStatus s = remote::ValidateUri(*uri = text);
+    return s.ok() ? "" : std::string("is a ") + s.getState();
+  }
+};
+
+struct Parts {
+  static std::string Parse(const std::string& text,
+                           std::set<std::string>* parts) {
+    const std::set<std::string> known = {"columns",   "filters", "hints",
+                                         "row_index", "vectors", "wide_levels"};
+    parts->clear();
+    for (const std::string& word : StringSplit(text, ',')) {
+      if (known.count(*parts->insert(Trim(word)).first) == 0) {
+        return "must list only some of " + Print(known);
+      }
+    }
+    return "";
+  }
+  static std::string Print(const std::set<std::string>& parts) {
+    std::string text;
+    for (const std::string& part : parts) {
+      text += (text.empty() ? "" : ",") + part;
+    }
+    return text;
+  }
+};
+
+// Calls `visit` with the key, the kind and the field of each setting.
+template <class Fields, class Visitor>
+void ForEachSetting(Fields& fields, const Visitor& visit) {
+#define SHALE_VISIT(key, kind) visit(#key, kind, fields.key);
+#define SHALE_VISIT_TYPED(key, kind, ...) SHALE_VISIT(key, kind)
+  SHALE_SETTINGS(SHALE_VISIT_TYPED, SHALE_VISIT)
 }
 
 Status Assign(const std::string& key, const std::string& value,
-              ParsedSettings* to) {
-  if (key == "ablate") {
-    return Assign(key, value, &to->ablate);
-  }
-  if (key == "l0_size") {
-    return Assign(key, value, &to->l0_size);
-  }
-  if (key == "nvm_dir") {
-    return AssignPath(key, value, &to->nvm_dir);
-  }
-  if (key == "nvm_dir_limit") {
-    return Assign(key, value, &to->nvm_dir_limit);
-  }
-  if (key == "nvm_allow_volatile") {
-    return Assign(key, value, &to->nvm_allow_volatile);
-  }
-  if (key == "nvm_wal") {
-    return Assign(key, value, &to->nvm_wal);
-  }
-  if (key == "only_under") {
-    return AssignPath(key, value, &to->only_under);
-  }
-  if (key == "remote") {
-    to->remote = value;
-    const IOStatus s = remote::ValidateUri(value);
-    return s.ok() ? Status::OK() : Status::InvalidArgument(key, s.getState());
-  }
-  if (key == "remote_min_level") {
-    return AssignNumber(key, value, 0, 100, &to->remote_min_level);
-  }
-  if (key == "remote_secret_file") {
-    return AssignPath(key, value, &to->remote_secret_file);
-  }
-  if (key == "remote_timeout_ms") {
-    return AssignNumber(key, value, 1, 86'400'000, &to->remote_timeout_ms);
-  }
-  return Status::InvalidArgument(
-      "unknown key '" + key +
-      "'; the keys are l0_size, nvm_dir, nvm_dir_limit, nvm_allow_volatile, "
-      "nvm_wal, remote, remote_min_level, remote_secret_file, "
-      "remote_timeout_ms, only_under and ablate");
-}
-
-std::string SizeToString(uint64_t size) {
-  const char* unit = "";
-  for (const char* larger : {"K", "M", "G", "T"}) {
-    if (size == 0 || size % 1024 != 0) {
-      break;
+              ParsedSettings* settings) {
+  std::optional<std::string> error;
+  std::string keys;
+  ForEachSetting(*settings, [&](const char* name, auto kind, auto& field) {
+    keys.append(keys.empty() ? "" : ", ").append(name);
+    if (key == name) {
+      error = kind.Parse(value, &field);
     }
-    size /= 1024;
-    unit = larger;
+  });
+  if (!error) {
+    return Status::InvalidArgument("unknown key '" + key + "'; the keys are " +
+                                   keys);
   }
-  return std::to_string(size) + unit;
+  return error->empty() ? Status::OK() : Bad(key, value, *error);
 }
 
 }  // namespace
@@ -194,48 +197,26 @@ Status ParsedSettings::Parse(const std::string& text,
   const uint64_t l0_size = settings->l0_size.value_or(kMinL0Size);
   return l0_size >= kMinL0Size
              ? Status::OK()
-             : Bad("l0_size", SizeToString(l0_size),
+             : Bad("l0_size", Size::Print(l0_size),
                    "is too small; give 4M or more, or leave the key out");
+}
+
+std::vector<std::pair<std::string, std::string>> ParsedSettings::Items() const {
+  std::vector<std::pair<std::string, std::string>> items;
+  ForEachSetting(*this, [&](const char* key, auto kind, const auto& field) {
+    if (std::string value = kind.Print(field); !value.empty()) {
+      items.emplace_back(key, std::move(value));
+    }
+  });
+  return items;
 }
 
 std::string ParsedSettings::ToString() const {
   std::string text;
-  const auto add = [&](const char* key, const std::string& value) {
-    text += (text.empty() ? "" : ";") + (key + ("=" + value));
-  };
-  if (l0_size) {
-    add("l0_size", SizeToString(*l0_size));
-  }
-  if (!nvm_dir.empty()) {
-    add("nvm_dir", nvm_dir);
-  }
-  if (nvm_dir_limit) {
-    add("nvm_dir_limit", SizeToString(*nvm_dir_limit));
-  }
-  if (nvm_allow_volatile) {
-    add("nvm_allow_volatile", *nvm_allow_volatile ? "true" : "false");
-  }
-  if (nvm_wal) {
-    add("nvm_wal", *nvm_wal ? "true" : "false");
-  }
-  if (!remote.empty()) {
-    add("remote", remote);
-  }
-  if (remote_min_level) {
-    add("remote_min_level", std::to_string(*remote_min_level));
-  }
-  if (!remote_secret_file.empty()) {
-    add("remote_secret_file", remote_secret_file);
-  }
-  if (remote_timeout_ms) {
-    add("remote_timeout_ms", std::to_string(*remote_timeout_ms));
-  }
-  std::string parts;
-  for (const std::string& part : ablate) {
-    parts += (parts.empty() ? "" : ",") + part;
-  }
-  if (!parts.empty()) {
-    add("ablate", parts);
+  for (const auto& [key, value] : Items()) {
+    if (key != "only_under") {
+      text.append(text.empty() ? "" : ";").append(key + "=").append(value);
+    }
   }
   return text;
 }

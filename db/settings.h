@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "rocksdb/status.h"
 #include "shale/env/shale_file.h"
@@ -14,9 +15,29 @@ namespace ROCKSDB_NAMESPACE::shale {
 
 constexpr uint64_t kMinL0Size = 4 << 20;
 
+// Every key, in the order of ToString: its kind, and for a TYPED one its setter
+// in shale::Settings, with the argument's type there and in C.
+#define SHALE_SETTINGS(TYPED, TEXT_ONLY)                                      \
+  TYPED(l0_size, Size(), SetL0Size, uint64_t, uint64_t)                       \
+  TYPED(nvm_dir, Path(), SetNvmDir, const std::string&, const char*)          \
+  TYPED(nvm_dir_limit, Size(), SetNvmDirLimit, uint64_t, uint64_t)            \
+  TYPED(nvm_allow_volatile, Flag(), SetNvmAllowVolatile, bool, unsigned char) \
+  TYPED(nvm_wal, Flag(), SetNvmWal, bool, unsigned char)                      \
+  TYPED(remote, Uri(), SetRemote, const std::string&, const char*)            \
+  TYPED(remote_min_level, Number(0, 100), SetRemoteMinLevel, int, int)        \
+  TYPED(remote_secret_file, Path(), SetRemoteSecretFile, const std::string&,  \
+        const char*)                                                          \
+  TYPED(remote_timeout_ms, Number(1, 86'400'000), SetRemoteTimeout,           \
+        std::chrono::milliseconds, int64_t)                                   \
+  TEXT_ONLY(only_under, Path())                                               \
+  TEXT_ONLY(ablate, Parts())
+
 struct ParsedSettings {
   // An error names the key, the cause and the cure. Paths become absolute.
   static Status Parse(const std::string& text, ParsedSettings* settings);
+
+  // The keys that are set, with values that Parse takes.
+  std::vector<std::pair<std::string, std::string>> Items() const;
 
   // What Parse turns into these settings again, less only_under.
   std::string ToString() const;

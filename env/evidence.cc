@@ -1,41 +1,14 @@
 #include "shale/env/evidence.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <array>
 #include <set>
 
-#include "db/log_format.h"
 #include "file/filename.h"
+#include "shale/base/posix.h"
 #include "shale/env/manifest.h"
-#include "shale/nvm_l0/posix.h"
-#include "util/coding.h"
+#include "shale/wal/reader.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
-
-std::optional<SequenceNumber> FirstSequence(const std::string& path) {
-  std::array<char, log::kRecyclableHeaderSize + sizeof(SequenceNumber)> head{};
-  Descriptor fd;
-  size_t size = 0;
-  if (!OpenFile(path, O_RDONLY, &fd).ok() ||
-      !ReadAt(fd, path, 0, head.size(), head.data(), &size).ok()) {
-    return std::nullopt;
-  }
-  if (head == decltype(head){}) {
-    return 0;
-  }
-  switch (head[log::kHeaderSize - 1]) {
-    case log::kFullType:
-    case log::kFirstType:
-      return DecodeFixed64(&head[log::kHeaderSize]);
-    case log::kRecyclableFullType:
-    case log::kRecyclableFirstType:
-      return DecodeFixed64(&head[log::kRecyclableHeaderSize]);
-    default:
-      return std::nullopt;
-  }
-}
 
 Evidence Evidence::Gather(const std::vector<std::string>& link_dirs) {
   Evidence evidence;

@@ -15,10 +15,6 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-// The sequence number that the WAL at `path` begins with, or 0 if it is empty.
-// Nothing if it is encrypted, compressed or unreadable.
-std::optional<SequenceNumber> FirstSequence(const std::string& path);
-
 // For a DB that has not been recovered.
 struct Evidence {
   // `link_dirs` are as ShaleFile gives them, the DB directory first.

@@ -1,4 +1,4 @@
-#include "shale/env/tenure.h"
+#include "shale/env/held_namespaces.h"
 
 #include <unistd.h>
 
@@ -15,7 +15,7 @@ bool IsTrash(const TierLink& link) {
   return Slice(link.path).ends_with(".trash");
 }
 
-bool KeepsRemote(const Survey& survey) {
+bool KeepsRemote(const NamespaceSurvey& survey) {
   return survey.remote.standing == Standing::kOwner &&
          (survey.wanted_server == nullptr
               ? !survey.remote.links.empty()
@@ -24,7 +24,7 @@ bool KeepsRemote(const Survey& survey) {
 
 // A crash while a namespace is made or removed leaves it without an OWNER. One
 // whose files may yet be linked to is left for `shale gc`.
-IOStatus RemoveUnclaimed(const Survey& survey, const ShaleFile& file) {
+IOStatus RemoveUnclaimed(const NamespaceSurvey& survey, const ShaleFile& file) {
   if (survey.nvm.standing != Standing::kMissing || file.nvm_namespace.empty() ||
       file.identity != survey.self.identity) {
     return IOStatus::OK();
@@ -67,11 +67,11 @@ IOStatus ClaimNvm(const Owner& self, bool fresh, Logger* log,
 
 IOStatus CheckTiers(const std::string& db_dir, const RemoteServer& wanted,
                     std::shared_ptr<RemoteTier>* reader) {
-  Survey survey;
-  IOStatus s = survey.TakeAfresh(db_dir, wanted);
+  NamespaceSurvey survey;
+  IOStatus s = survey.TakeAfresh(db_dir, wanted, reader == nullptr);
   // A writer that opens between our two reads makes its own DB look outdated.
   if (s.ok() && !survey.Verdict().ok()) {
-    s = survey.TakeAfresh(db_dir, wanted);
+    s = survey.TakeAfresh(db_dir, wanted, /*unless_owner=*/false);
   }
   if (s.ok()) {
     s = survey.Verdict();
@@ -84,16 +84,16 @@ IOStatus CheckTiers(const std::string& db_dir, const RemoteServer& wanted,
 }
 
 // Turns every link into a regular file.
-IOStatus Tenure::Evacuate(const Holding& holding, Logger* log) const {
+IOStatus HeldNamespaces::Evacuate(const NamespaceUse& use, Logger* log) const {
   std::set<std::string> dirs;
-  for (const TierLink& link : holding.links) {
+  for (const TierLink& link : use.links) {
     IOStatus s =
         IsTrash(link) ? Unlink(link.path) : CopyOutOfTier(link.path, link.path);
     // Only the MANIFEST says whether a link to nothing is left over from a
     // crash or stands for a lost file. RocksDB will delete it, or report it.
     // But a tier that was unmounted just now has lost nothing.
     if (s.IsPathNotFound() && (RemoteTier::Holds(link.target) ||
-                               access(holding.place.c_str(), F_OK) == 0)) {
+                               access(use.place.c_str(), F_OK) == 0)) {
       s = MarkLost(link.path);
     }
     if (!s.ok()) {
@@ -110,24 +110,25 @@ IOStatus Tenure::Evacuate(const Holding& holding, Logger* log) const {
       return s;
     }
   }
-  if (!holding.links.empty()) {
-    Info(log, "Shale: copied %zu files in from %s", holding.links.size(),
-         holding.description.c_str());
+  if (!use.links.empty()) {
+    Info(log, "Shale: copied %zu files in from %s", use.links.size(),
+         use.description.c_str());
   }
-  if (holding.standing == Standing::kCopy && holding.recorded.db_path.empty()) {
+  if (use.standing == Standing::kCopy && use.recorded.db_path.empty()) {
     Warn(log, "Shale: %s has no owner on record; `shale gc` can delete it",
-         holding.description.c_str());
-  } else if (holding.standing == Standing::kCopy ||
-             holding.standing == Standing::kBehind) {
+         use.description.c_str());
+  } else if (use.standing == Standing::kCopy ||
+             use.standing == Standing::kBehind) {
     Warn(log,
          "Shale: this DB is a copy of %s, which keeps %s. If that DB is gone "
          "for good, `shale gc` can delete that.",
-         holding.recorded.db_path.c_str(), holding.description.c_str());
+         use.recorded.db_path.c_str(), use.description.c_str());
   }
   return IOStatus::OK();
 }
 
-IOStatus Tenure::LeaveNvm(const Survey& survey, Logger* log, ShaleFile* file) {
+IOStatus HeldNamespaces::LeaveNvm(const NamespaceSurvey& survey, Logger* log,
+                                  ShaleFile* file) {
   const bool owner = survey.nvm.standing == Standing::kOwner;
   IOStatus s = owner ? survey.CheckAllLinksFound(survey.nvm) : IOStatus::OK();
   if (s.ok()) {
@@ -143,21 +144,21 @@ IOStatus Tenure::LeaveNvm(const Survey& survey, Logger* log, ShaleFile* file) {
   return s;
 }
 
-IOStatus Tenure::LeaveRemote(const Survey& survey, Logger* log,
-                             ShaleFile* file) const {
-  const Holding& holding = survey.remote;
-  const bool owner = holding.standing == Standing::kOwner;
+IOStatus HeldNamespaces::LeaveRemote(const NamespaceSurvey& survey, Logger* log,
+                                     ShaleFile* file) const {
+  const NamespaceUse& use = survey.remote;
+  const bool owner = use.standing == Standing::kOwner;
   IOStatus s;
-  if (owner || !holding.links.empty()) {
+  if (owner || !use.links.empty()) {
     s = survey.remote_has_writer && !owner
-            ? IOStatus::Busy(holding.description + " is in use by another DB")
+            ? IOStatus::Busy(use.description + " is in use by another DB")
             : survey.holding_server->OpenForReading(file->remote_id, 0);
   }
   if (s.ok() && owner) {
-    s = survey.CheckAllLinksFound(holding);
+    s = survey.CheckAllLinksFound(use);
   }
   if (s.ok()) {
-    s = Evacuate(holding, log);
+    s = Evacuate(use, log);
   }
   if (s.ok() && owner) {
     s = survey.holding_server->Remove(file->remote_id);
@@ -167,13 +168,19 @@ IOStatus Tenure::LeaveRemote(const Survey& survey, Logger* log,
   return s;
 }
 
-IOStatus Tenure::Prepare(const std::string& db_dir, const ShaleFile& file,
-                         const RemoteServer& server, Survey* survey) {
-  IOStatus s = survey->Take(db_dir, file, server);
-  const Holding& held = survey->nvm;
+IOStatus HeldNamespaces::Prepare(const std::string& db_dir,
+                                 const ShaleFile& file,
+                                 const RemoteServer& server,
+                                 NamespaceSurvey* survey) {
+  // The lock keeps the owner from changing anything. Only the links say whether
+  // a copy needs it, so that looks twice.
+  const NamespaceUse& held = survey->nvm;
+  IOStatus s = survey->ReadOwner(db_dir, file);
+  if (s.ok() && held.standing != Standing::kOwner) {
+    s = survey->Take(db_dir, file, server);
+  }
   if (s.ok() && (held.standing == Standing::kOwner ||
                  (held.standing == Standing::kCopy && !held.links.empty()))) {
-    // Look again under the lock, which keeps the owner from changing anything.
     nvm = std::make_unique<NvmNamespace>(file.nvm_namespace);
     s = nvm->Lock();
     if (s.ok()) {
@@ -183,9 +190,9 @@ IOStatus Tenure::Prepare(const std::string& db_dir, const ShaleFile& file,
   if (s.ok()) {
     s = survey->Verdict();
   }
-  for (const Holding* holding : {&survey->nvm, &survey->remote}) {
+  for (const NamespaceUse* use : {&survey->nvm, &survey->remote}) {
     if (s.ok()) {
-      s = survey->CheckForgettable(*holding);
+      s = survey->CheckForgettable(*use);
     }
   }
   for (const std::string& dir : file.LinkDirs(db_dir)) {
@@ -200,9 +207,10 @@ IOStatus Tenure::Prepare(const std::string& db_dir, const ShaleFile& file,
   return s;
 }
 
-IOStatus Tenure::Drain(const std::string& db_dir, const RemoteServer& server,
-                       Logger* log, ShaleFile* file) {
-  Survey survey;
+IOStatus HeldNamespaces::Drain(const std::string& db_dir,
+                               const RemoteServer& server, Logger* log,
+                               ShaleFile* file) {
+  NamespaceSurvey survey;
   IOStatus s = Prepare(db_dir, *file, server, &survey);
   if (s.ok()) {
     s = LeaveRemote(survey, log, file);
@@ -216,10 +224,11 @@ IOStatus Tenure::Drain(const std::string& db_dir, const RemoteServer& server,
   return s.ok() ? SyncDirectory(db_dir) : s;
 }
 
-IOStatus Tenure::Begin(const std::string& db_dir, const std::string& nvm_dir,
-                       const RemoteServer& server, Logger* log,
-                       ShaleFile* file) {
-  Survey survey;
+IOStatus HeldNamespaces::Begin(const std::string& db_dir,
+                               const std::string& nvm_dir,
+                               const RemoteServer& server, Logger* log,
+                               ShaleFile* file) {
+  NamespaceSurvey survey;
   IOStatus s = Prepare(db_dir, *file, server, &survey);
   if (s.ok() && !KeepsRemote(survey)) {
     s = LeaveRemote(survey, log, file);
@@ -259,7 +268,7 @@ IOStatus Tenure::Begin(const std::string& db_dir, const std::string& nvm_dir,
 
 IOStatus DestroyTiers(const std::string& db_dir) {
   ShaleFile file;
-  Survey survey;
+  NamespaceSurvey survey;
   IOStatus s = file.Read(db_dir);
   if (s.IsPathNotFound()) {
     return RemoveLeftovers(db_dir);

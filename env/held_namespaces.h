@@ -6,21 +6,21 @@
 #include <memory>
 #include <string>
 
+#include "shale/env/namespace_survey.h"
 #include "shale/env/remote_tier.h"
 #include "shale/env/shale_file.h"
-#include "shale/env/survey.h"
 #include "shale/nvm_l0/namespace.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
 // Refuses a DB whose tier is missing or unreachable, or that is an outdated
 // copy. Writes nothing. If `reader` is not null, it gets what keeps the DB's
-// remote files readable.
+// remote files readable. If it is, the survey of an owner is left to Begin.
 IOStatus CheckTiers(const std::string& db_dir, const RemoteServer& wanted,
                     std::shared_ptr<RemoteTier>* reader);
 
 // The namespaces that one writable open holds. Each is null if there is none.
-struct Tenure {
+struct HeldNamespaces {
   // Raises the generation. Files in a namespace that the DB does not own, or
   // whose place the settings have changed, are first copied into its directory.
   // Remote files stay where they are if the settings name no server.
@@ -42,10 +42,11 @@ struct Tenure {
 
  private:
   IOStatus Prepare(const std::string& db_dir, const ShaleFile& file,
-                   const RemoteServer& server, Survey* survey);
-  IOStatus Evacuate(const Holding& holding, Logger* log) const;
-  IOStatus LeaveNvm(const Survey& survey, Logger* log, ShaleFile* file);
-  IOStatus LeaveRemote(const Survey& survey, Logger* log,
+                   const RemoteServer& server, NamespaceSurvey* survey);
+  IOStatus Evacuate(const NamespaceUse& use, Logger* log) const;
+  IOStatus LeaveNvm(const NamespaceSurvey& survey, Logger* log,
+                    ShaleFile* file);
+  IOStatus LeaveRemote(const NamespaceSurvey& survey, Logger* log,
                        ShaleFile* file) const;
 };
 

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "shale/nvm_l0/address_space.h"
+#include "shale/base/address_space.h"
+#include "shale/hooks/direct_io.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -61,13 +62,13 @@ FSAllocationPtr NewIoBuffer(size_t bytes) {
   return {new char[bytes], [](void* p) { delete[] static_cast<char*>(p); }};
 }
 
-IoBufferPool::Use::Use(IoBufferPool* pool) : outer_(pool_in_use) {
+DirectBuffers::DirectBuffers(IoBufferPool* pool) : outer_(pool_in_use) {
   if (pool != nullptr) {
     pool_in_use = pool;
   }
 }
 
-IoBufferPool::Use::~Use() { pool_in_use = outer_; }
+DirectBuffers::~DirectBuffers() { pool_in_use = outer_; }
 
 FSAllocationPtr IoBufferPool::Take(size_t bytes) {
   const size_t length = LengthFor(bytes);

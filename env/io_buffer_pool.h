@@ -5,7 +5,7 @@
 // many devices take in one request; a megabyte of a huge page is one.
 //
 // Each of RocksDB's AlignedBuffers calls NewIoBuffer. That takes a large one
-// from the pool which the thread uses, if any, and the rest from the heap.
+// from the pool of the thread's DirectBuffers, and the rest from the heap.
 
 #pragma once
 
@@ -22,18 +22,6 @@ namespace ROCKSDB_NAMESPACE::shale {
 // Thread-safe. Its buffers keep it alive.
 class IoBufferPool : public std::enable_shared_from_this<IoBufferPool> {
  public:
-  // Makes this thread use `pool`. A null one changes nothing.
-  class Use {
-   public:
-    explicit Use(IoBufferPool* pool);
-    Use(const Use&) = delete;
-    Use& operator=(const Use&) = delete;
-    ~Use();
-
-   private:
-    IoBufferPool* const outer_;
-  };
-
   IoBufferPool() = default;
   IoBufferPool(const IoBufferPool&) = delete;
   IoBufferPool& operator=(const IoBufferPool&) = delete;

@@ -7,7 +7,7 @@
 #include "db/manifest_ops.h"
 #include "file/writable_file_writer.h"
 #include "rocksdb/db.h"
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {

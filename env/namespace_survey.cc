@@ -1,4 +1,4 @@
-#include "shale/env/survey.h"
+#include "shale/env/namespace_survey.h"
 
 #include <unistd.h>
 
@@ -6,6 +6,7 @@
 #include <set>
 
 #include "shale/env/evidence.h"
+#include "test_util/sync_point.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -20,41 +21,48 @@ bool IsTableOrWal(const std::string& name) {
 
 }  // namespace
 
-IOStatus Survey::Take(const std::string& db_dir, const ShaleFile& file,
-                      const RemoteServer& wanted) {
-  *this = Survey();
+IOStatus NamespaceSurvey::ReadOwner(const std::string& db_dir,
+                                    const ShaleFile& file) {
+  *this = NamespaceSurvey();
   link_dirs_ = file.LinkDirs(db_dir);
   repairing_ = file.repairing;
   nvm.place = nvm.description = file.nvm_namespace;
   remote_id = file.remote_id;
   remote.place = RemoteTier::PlaceOf(remote_id);
   remote.description = "the namespace " + remote_id + " on " + file.remote.uri;
-  std::vector<TierLink> links;
   IOStatus s = DescribeOwner(db_dir, file.generation, &self);
+  if (s.ok() && !nvm.place.empty()) {
+    s = NvmNamespace(nvm.place).ReadOwner(&nvm.recorded);
+    nvm.standing = s.ok() ? StandingOf(self, nvm.recorded) : Standing::kMissing;
+  }
+  return s.IsPathNotFound() ? IOStatus::OK() : s;
+}
+
+IOStatus NamespaceSurvey::Take(const std::string& db_dir, const ShaleFile& file,
+                               const RemoteServer& wanted) {
+  TEST_SYNC_POINT("shale::NamespaceSurvey::Take");
+  std::vector<TierLink> links;
+  IOStatus s = ReadOwner(db_dir, file);
   if (s.ok()) {
     s = FindTierLinks(link_dirs_, &links);
   }
   for (TierLink& link : links) {
-    Holding& holding = RemoteTier::Holds(link.target) ? remote : nvm;
+    NamespaceUse& use = RemoteTier::Holds(link.target) ? remote : nvm;
     // Another DB may have taken over a directory that this one once used.
-    if (DirName(link.target) == holding.place || DirName(link.path) == db_dir) {
-      holding.links.push_back(std::move(link));
+    if (DirName(link.target) == use.place || DirName(link.path) == db_dir) {
+      use.links.push_back(std::move(link));
     }
   }
-  if (s.ok() && !nvm.place.empty()) {
-    s = NvmNamespace(nvm.place).ReadOwner(&nvm.recorded);
-    if (s.ok()) {
-      nvm.standing = StandingOf(self, nvm.recorded);
-    } else if (s.IsPathNotFound() && !nvm.links.empty() &&
-               access(nvm.place.c_str(), F_OK) == 0) {
-      // Only OWNER is gone. The files may be anyone's, but they can be copied.
-      nvm.standing = Standing::kCopy;
-    }
+  // If only OWNER is gone, the files may be anyone's, but they can be copied.
+  if (nvm.standing == Standing::kMissing && !nvm.links.empty() &&
+      access(nvm.place.c_str(), F_OK) == 0) {
+    nvm.standing = Standing::kCopy;
   }
-  return s.ok() || s.IsPathNotFound() ? FindRemote(file, wanted) : s;
+  return s.ok() ? FindRemote(file, wanted) : s;
 }
 
-IOStatus Survey::FindRemote(const ShaleFile& file, const RemoteServer& wanted) {
+IOStatus NamespaceSurvey::FindRemote(const ShaleFile& file,
+                                     const RemoteServer& wanted) {
   IOStatus s;
   if (!wanted.uri.empty()) {
     s = RemoteTier::Connect(wanted, &wanted_server);
@@ -78,8 +86,8 @@ IOStatus Survey::FindRemote(const ShaleFile& file, const RemoteServer& wanted) {
   return remote.links.empty() ? IOStatus::OK() : s;
 }
 
-IOStatus Survey::Ask(const std::shared_ptr<RemoteTier>& server,
-                     const ShaleFile& file) {
+IOStatus NamespaceSurvey::Ask(const std::shared_ptr<RemoteTier>& server,
+                              const ShaleFile& file) {
   IOStatus s =
       server->ReadOwner(remote_id, &remote.recorded, &remote_has_writer);
   if (s.ok()) {
@@ -90,28 +98,39 @@ IOStatus Survey::Ask(const std::shared_ptr<RemoteTier>& server,
   return s.IsPathNotFound() ? IOStatus::OK() : s;
 }
 
-IOStatus Survey::TakeAfresh(const std::string& db_dir,
-                            const RemoteServer& wanted) {
+IOStatus NamespaceSurvey::TakeAfresh(const std::string& db_dir,
+                                     const RemoteServer& wanted,
+                                     bool unless_owner) {
   ShaleFile file;
   IOStatus s = file.Read(db_dir);
   if (s.IsPathNotFound()) {
-    *this = Survey();
+    *this = NamespaceSurvey();
     return FindRemote(file, wanted);
+  }
+  if (s.ok() && unless_owner) {
+    s = ReadOwner(Canonical(db_dir), file);
+    if (s.ok()) {
+      s = FindRemote(file, wanted);
+    }
+    if ((nvm.place.empty() || nvm.standing == Standing::kOwner) &&
+        (remote_id.empty() || remote.standing == Standing::kOwner)) {
+      return s;
+    }
   }
   return s.ok() ? Take(Canonical(db_dir), file, wanted) : s;
 }
 
-IOStatus Survey::FindOrphans(const Holding& holding,
-                             std::vector<std::string>* names) const {
+IOStatus NamespaceSurvey::FindOrphans(const NamespaceUse& use,
+                                      std::vector<std::string>* names) const {
   std::vector<std::string> stored;
   std::vector<remote::FileInfo> files;
-  IOStatus s = &holding == &nvm ? ListDirectory(nvm.place, &stored)
-                                : holding_server->space().ListFiles(&files);
+  IOStatus s = &use == &nvm ? ListDirectory(nvm.place, &stored)
+                            : holding_server->space().ListFiles(&files);
   for (const remote::FileInfo& file : files) {
     stored.push_back(file.name);
   }
   std::set<std::string> linked;
-  for (const TierLink& link : holding.links) {
+  for (const TierLink& link : use.links) {
     linked.insert(BaseName(link.target));
   }
   std::copy_if(stored.begin(), stored.end(), std::back_inserter(*names),
@@ -121,17 +140,18 @@ IOStatus Survey::FindOrphans(const Holding& holding,
   return s;
 }
 
-IOStatus Survey::CheckOrphans(const Holding& holding, bool trust_bare_dirs,
-                              const char* otherwise) const {
+IOStatus NamespaceSurvey::CheckOrphans(const NamespaceUse& use,
+                                       bool trust_bare_dirs,
+                                       const char* otherwise) const {
   std::vector<std::string> orphans;
-  IOStatus s = FindOrphans(holding, &orphans);
+  IOStatus s = FindOrphans(use, &orphans);
   if (!s.ok() || orphans.empty()) {
     return s;
   }
   const Evidence evidence = Evidence::Gather(link_dirs_);
   const auto may_be_live = [&](const std::string& name) {
     return EndsWith(name, ".log")
-               ? evidence.WalMayBeLive(holding.place + "/" + name)
+               ? evidence.WalMayBeLive(use.place + "/" + name)
                : evidence.TablesMayBeLive();
   };
   if ((trust_bare_dirs || evidence.bare_dirs.empty()) &&
@@ -139,36 +159,36 @@ IOStatus Survey::CheckOrphans(const Holding& holding, bool trust_bare_dirs,
     return s;
   }
   return IOStatus::InvalidArgument(
-      holding.description + " has " + std::to_string(orphans.size()) +
+      use.description + " has " + std::to_string(orphans.size()) +
       " files that nothing links to, and " + evidence.Explain() + otherwise);
 }
 
-IOStatus Survey::CheckAllLinksFound(const Holding& holding) const {
-  return CheckOrphans(holding, /*trust_bare_dirs=*/false,
+IOStatus NamespaceSurvey::CheckAllLinksFound(const NamespaceUse& use) const {
+  return CheckOrphans(use, /*trust_bare_dirs=*/false,
                       "; if nothing is amiss, first open and flush the DB once "
                       "with its last settings");
 }
 
-IOStatus Survey::CheckRepairable(const Holding& holding) const {
-  return holding.standing == Standing::kOwner && link_dirs_.size() > 1
-             ? CheckOrphans(holding, /*trust_bare_dirs=*/true, kDoWithout)
+IOStatus NamespaceSurvey::CheckRepairable(const NamespaceUse& use) const {
+  return use.standing == Standing::kOwner && link_dirs_.size() > 1
+             ? CheckOrphans(use, /*trust_bare_dirs=*/true, kDoWithout)
              : IOStatus::OK();
 }
 
-IOStatus Survey::CheckForgettable(const Holding& holding) const {
-  const bool named = !(&holding == &nvm ? nvm.place : remote_id).empty();
-  if (!named || holding.standing != Standing::kMissing) {
+IOStatus NamespaceSurvey::CheckForgettable(const NamespaceUse& use) const {
+  const bool named = !(&use == &nvm ? nvm.place : remote_id).empty();
+  if (!named || use.standing != Standing::kMissing) {
     return IOStatus::OK();
   }
   const Evidence evidence = Evidence::Gather(link_dirs_);
   return evidence.unfound_table && !evidence.bare_dirs.empty()
-             ? IOStatus::InvalidArgument(holding.description +
+             ? IOStatus::InvalidArgument(use.description +
                                          " is not found, and " +
                                          evidence.Explain() + kDoWithout)
              : IOStatus::OK();
 }
 
-IOStatus Survey::Verdict() const {
+IOStatus NamespaceSurvey::Verdict() const {
   if (repairing_) {
     return IOStatus::Corruption(
         self.db_path + " has an unfinished repair; run RepairDB again");

@@ -73,8 +73,8 @@ void RecallNamespace(const Owner& self, ShaleFile* file) {
   }
 }
 
-IOStatus CheckUsable(const Owner& self, const Holding& holding) {
-  const auto& [place, description, links, recorded, standing] = holding;
+IOStatus CheckUsable(const Owner& self, const NamespaceUse& use) {
+  const auto& [place, description, links, recorded, standing] = use;
   for (const TierLink& link : links) {
     if (DirName(link.target) != place) {
       return IOStatus::Corruption(

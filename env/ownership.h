@@ -36,7 +36,7 @@ Standing StandingOf(const Owner& self, const Owner& recorded);
 void RecallNamespace(const Owner& self, ShaleFile* file);
 
 // What a DB directory has in one namespace.
-struct Holding {
+struct NamespaceUse {
   std::string place;        // What the targets of its links start with.
   std::string description;  // For messages.
   std::vector<TierLink> links;
@@ -45,6 +45,6 @@ struct Holding {
 };
 
 // An error if its links cannot be followed.
-IOStatus CheckUsable(const Owner& self, const Holding& holding);
+IOStatus CheckUsable(const Owner& self, const NamespaceUse& use);
 
 }  // namespace ROCKSDB_NAMESPACE::shale

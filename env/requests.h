@@ -1,9 +1,10 @@
 // How the engine speaks to the router past the file systems in between.
 //
-// Wrappers may drop a call's options and rewrite its path, but they make it on
-// the caller's thread. So a request is an object on that thread's stack, and
-// the router looks for it there. If the call never reaches the router, the DB
-// is not on the POSIX file system, and the request stays unanswered.
+// No argument would get there: users' wrappers rewrite paths, and an EnvWrapper
+// drops all options but those of a public struct. But they make the call on the
+// caller's thread. So a request is an object on that thread's stack, and the
+// router looks for it there. If the call never reaches the router, the DB is
+// not on the POSIX file system, and the request stays unanswered.
 
 #pragma once
 
@@ -36,34 +37,25 @@ class ThreadRequest {
   ThreadRequest* const outer_;
 };
 
-// The table that is about to be created under `name` is a cell.
-class CellRequest : public ThreadRequest<CellRequest> {
+// The table that is about to be created under `name` is a cell of `row`, or
+// with no row goes to the remote tier.
+class TableRequest : public ThreadRequest<TableRequest> {
  public:
-  CellRequest(Tiers* db_tiers, RowSync* row, std::string file_name,
-              uint64_t size)
+  TableRequest(Tiers* db_tiers, std::string file_name,
+               RowSync* its_row = nullptr, uint64_t size = 0)
       : tiers(db_tiers),
-        row_sync(row),
         name(std::move(file_name)),
+        row(its_row),
         expected_size(size) {}
 
-  Tiers* const tiers;       // May be null.
-  RowSync* const row_sync;  // For a cell that is left to POSIX.
+  Tiers* const tiers;  // May be null for a cell.
   const std::string name;
+  RowSync* const row;
   const uint64_t expected_size;
 
-  // Set by the router.
-  std::string dir;              // Where the cell or its link is.
+  // Set by the router, for a cell.
+  std::string dir;              // Where it or its link is.
   uint64_t length_to_fill = 0;  // As NvmFile::LengthToFill.
-};
-
-// The table that is about to be created under `name` goes to the remote tier.
-class RemoteRequest : public ThreadRequest<RemoteRequest> {
- public:
-  RemoteRequest(Tiers* db_tiers, std::string file_name)
-      : tiers(db_tiers), name(std::move(file_name)) {}
-
-  Tiers* const tiers;
-  const std::string name;
 };
 
 // The next file opened for random access is to be mapped. If it cannot be, the

@@ -1,18 +1,17 @@
-#include "shale/env/routed.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "shale/env/linked_files.h"
 #include "shale/env/requests.h"
 #include "shale/env/row_sync.h"
 #include "shale/env/tier_link.h"
 #include "shale/env/tiers.h"
 #include "shale/env/unmapped_file.h"
-#include "shale/nvm_l0/wal_end.h"
+#include "shale/hooks/file_system.h"
+#include "shale/wal/end.h"
+#include "shale/wal/reader.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -43,13 +42,6 @@ class MappedFile : public FSRandomAccessFile {
  private:
   const Mapping mapping_;
 };
-
-bool IsWalName(const std::string& path) {
-  const std::string name = BaseName(path);
-  const size_t digits = name.find_first_not_of("0123456789");
-  return digits > 0 && digits != std::string::npos &&
-         name.substr(digits) == ".log";
-}
 
 // The DB whose WAL `path` would be, if it wants that in persistent memory.
 std::shared_ptr<Tiers> WalOwner(const std::string& path) {
@@ -133,19 +125,20 @@ IOStatus ResolveDirectory(FileSystem* fs, const std::string& dir,
                                                               : s;
 }
 
+bool IsTierLink(const std::string& path) {
+  return TierTarget(path).has_value();
+}
+
 namespace route {
 
 Result Create(const std::string& path, const FileOptions&,
               std::unique_ptr<FSWritableFile>* file) {
-  CellRequest* cell = CellRequest::Current();
-  if (cell != nullptr && cell->tiers != nullptr &&
-      cell->name == BaseName(path)) {
-    cell->dir = DirName(path);
-    return cell->tiers->NewCell(path, cell, file);
-  }
-  const RemoteRequest* table = RemoteRequest::Current();
-  if (table != nullptr && table->name == BaseName(path)) {
-    return table->tiers->NewRemoteTable(path, file);
+  TableRequest* table = TableRequest::Current();
+  if (table != nullptr && table->tiers != nullptr &&
+      table->name == BaseName(path)) {
+    table->dir = DirName(path);
+    return table->row != nullptr ? table->tiers->NewCell(path, table, file)
+                                 : table->tiers->NewRemoteTable(path, file);
   }
   const auto tiers = WalOwner(path);
   if (tiers == nullptr) {
@@ -159,9 +152,9 @@ Result Create(const std::string& path, const FileOptions&,
 
 void CreatedLocally(const std::string& path,
                     std::unique_ptr<FSWritableFile>* file) {
-  const CellRequest* cell = CellRequest::Current();
-  if (cell != nullptr && cell->name == BaseName(path)) {
-    cell->row_sync->Adopt(path, file);
+  const TableRequest* cell = TableRequest::Current();
+  if (cell != nullptr && cell->row != nullptr && cell->name == BaseName(path)) {
+    cell->row->Adopt(path, file);
   }
 }
 
@@ -221,7 +214,7 @@ Result Open(const std::string& path, const FileOptions& options,
     return s;
   }
   const auto follow = [&](const std::string& target) {
-    return NewWalFollower({path, target}, file);
+    return NewWalFollower(path, target, file);
   };
   if (Result s = IsWalName(path) ? IfLinked(path, follow) : std::nullopt) {
     return s;

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "rocksdb/file_system.h"
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 

@@ -1,6 +1,6 @@
 #include "shale/env/settings_file_system.h"
 
-#include "shale/env/routed.h"
+#include "shale/hooks/file_system.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {

@@ -1,7 +1,7 @@
 #include "shale/env/shale_file.h"
 
+#include "shale/base/record.h"
 #include "shale/nvm_l0/namespace.h"
-#include "shale/nvm_l0/record.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {

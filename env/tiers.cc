@@ -2,9 +2,11 @@
 
 #include <map>
 
-#include "shale/env/linked_files.h"
+#include "shale/base/link_syncing_file.h"
 #include "shale/env/ownership.h"
 #include "shale/env/spilling_file.h"
+#include "shale/wal/reader.h"
+#include "shale/wal/writer.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -49,9 +51,12 @@ IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
   if (file.generation == 0) {
     RecallNamespace(self, &file);
   }
-  s = tiers->tenure_.Begin(tiers->db_dir_, options.nvm_dir, options.remote,
-                           options.log.get(), &file);
-  if (s.ok() && tiers->tenure_.nvm != nullptr) {
+  s = tiers->namespaces_.Begin(tiers->db_dir_, options.nvm_dir, options.remote,
+                               options.log.get(), &file);
+  if (s.ok() && tiers->namespaces_.nvm != nullptr) {
+    s = CheckWalFormats(file.nvm_namespace);
+  }
+  if (s.ok() && tiers->namespaces_.nvm != nullptr) {
     s = Container::Open(file.nvm_namespace, file.generation, options.limits,
                         &tiers->container_);
   }
@@ -102,7 +107,7 @@ IOStatus Tiers::AddDirectory(const std::string& dir) {
 }
 
 std::optional<IOStatus> Tiers::NewCell(const std::string& path,
-                                       CellRequest* request,
+                                       TableRequest* request,
                                        std::unique_ptr<FSWritableFile>* file) {
   if (options_.nvm_dir.empty()) {
     return std::nullopt;
@@ -124,7 +129,7 @@ std::optional<IOStatus> Tiers::NewWal(const std::string& path,
   std::unique_ptr<NvmFile> nvm;
   const IOStatus s = container_ == nullptr
                          ? IOStatus::NoSpace()
-                         : NvmFile::NewWal(container_, options_.wal_size, &nvm);
+                         : NewWalFile(container_, options_.wal_size, &nvm);
   std::optional<IOStatus> linked = Link(path, s, std::move(nvm), file);
   if (linked && linked->ok()) {
     *file = NewWalWriter(path, std::move(*file));
@@ -136,10 +141,10 @@ IOStatus Tiers::NewRemoteTable(const std::string& path,
                                std::unique_ptr<FSWritableFile>* file) {
   IOStatus s = AddDirectory(DirName(path));
   if (s.ok()) {
-    s = tenure_.remote->NewTable(path, file);
+    s = namespaces_.remote->NewTable(path, file);
   }
   if (s.ok()) {
-    *file = SyncingItsLink(path, std::move(*file));
+    *file = std::make_unique<LinkSyncingFile>(DirName(path), std::move(*file));
   }
   return s;
 }
@@ -293,7 +298,7 @@ void Tiers::Close() {
   if (remote() != nullptr) {
     remote()->Close();
   }
-  tenure_.nvm.reset();
+  namespaces_.nvm.reset();
 }
 
 Container::Usage Tiers::usage() const {

@@ -16,9 +16,9 @@
 
 #include "rocksdb/file_system.h"
 #include "shale/env/evidence.h"
+#include "shale/env/held_namespaces.h"
 #include "shale/env/requests.h"
 #include "shale/env/shale_file.h"
-#include "shale/env/tenure.h"
 #include "shale/nvm_l0/container.h"
 #include "shale/nvm_l0/nvm_file.h"
 
@@ -52,7 +52,8 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   static std::shared_ptr<Tiers> Find(const std::string& dir);
 
   // Each returns nothing if the file belongs at `path` itself.
-  std::optional<IOStatus> NewCell(const std::string& path, CellRequest* request,
+  std::optional<IOStatus> NewCell(const std::string& path,
+                                  TableRequest* request,
                                   std::unique_ptr<FSWritableFile>* file);
   std::optional<IOStatus> NewWal(const std::string& path,
                                  std::unique_ptr<FSWritableFile>* file);
@@ -65,7 +66,9 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
                           std::unique_ptr<FSWritableFile>* file);
 
   // Null if the DB has no remote namespace.
-  const std::shared_ptr<RemoteTier>& remote() const { return tenure_.remote; }
+  const std::shared_ptr<RemoteTier>& remote() const {
+    return namespaces_.remote;
+  }
 
   IOStatus Map(const std::string& path, Mapping* mapping);
 
@@ -99,7 +102,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   Container::Usage usage() const;
   uint64_t spilled_files() const { return *spills_; }
 
-  // For db/stoppage.h, under the DB mutex.
+  // For hooks/stoppage.h, under the DB mutex.
   JobFailures failed_jobs;
   JobFailures failed_flushes;
 
@@ -121,7 +124,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
 
   std::mutex mutex_;
   ShaleFile file_;
-  Tenure tenure_;  // Its remote part is fixed after Open.
+  HeldNamespaces namespaces_;  // Its remote part is fixed after Open.
   std::set<std::string> registered_;
   std::optional<TierLink> unreleased_;
   bool manifest_may_omit_tables_ = false;

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "cache/typed_cache.h"
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {

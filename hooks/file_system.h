@@ -41,6 +41,9 @@ void CreatedLocally(const std::string& path,
 std::string PlaceOnDisk(const std::string& path);
 }  // namespace route
 
+// Whether `path` is a link that stands for a file in a tier.
+bool IsTierLink(const std::string& path);
+
 // Makes the file system that a shale:// URI names; nothing for other URIs.
 std::optional<Status> FileSystemFromUri(const std::string& uri,
                                         std::shared_ptr<FileSystem>* result);

@@ -10,12 +10,15 @@
 
 namespace ROCKSDB_NAMESPACE {
 class Compaction;
-}
+class DB;
+class InstrumentedMutex;
+struct FileMetaData;
+}  // namespace ROCKSDB_NAMESPACE
 
 namespace ROCKSDB_NAMESPACE::shale {
 
 class Fold;
-class RemoteRequest;
+class TableRequest;
 
 // Lives while the table with this number is created.
 class TablePlacement {
@@ -25,7 +28,7 @@ class TablePlacement {
   ~TablePlacement();
 
  private:
-  std::unique_ptr<RemoteRequest> request_;
+  std::unique_ptr<TableRequest> request_;
 };
 
 // The same for a compaction's output, which in a fold is a cell.
@@ -56,5 +59,12 @@ IOStatus SyncOutputs(const Compaction& compaction);
 // would stay local.
 bool MustRewrite(const ImmutableOptions& ioptions,
                  const MutableCFOptions& options, int from, int to);
+
+// PromoteL0 would move cells down as they are, so this compacts them to
+// `level`. Nothing if `files` has none. REQUIRES: `db_mutex`, which it lets go
+// meanwhile.
+std::optional<Status> PromoteCells(DB* db, ColumnFamilyHandle* family,
+                                   const std::vector<FileMetaData*>& files,
+                                   int level, InstrumentedMutex* db_mutex);
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,4 +1,4 @@
-// How upstream's read paths reach a matrix L0.
+// How upstream's read paths reach a matrix, and read the tree under it.
 
 #pragma once
 
@@ -98,6 +98,12 @@ bool IsOpenCell(const FileMetaData& file);
 
 // What `reader` counts against max_open_files: a cell holds no descriptor.
 size_t OpenFileCharge(const TableReader& reader);
+
+// How a scan starts to read ahead in an SST.
+uint64_t ReadsBeforeReadahead(const ImmutableOptions& ioptions,
+                              uint64_t configured);
+size_t FirstReadahead(const ImmutableOptions& ioptions, size_t configured,
+                      size_t most, size_t block);
 
 }  // namespace shale
 }  // namespace ROCKSDB_NAMESPACE

@@ -50,16 +50,8 @@ IOStatus Container::Open(const std::string& dir, uint64_t generation,
   // A crash may part a WAL that had no link from its end.
   std::set<std::string> ends;
   for (const std::string& name : names) {
-    if (!EndsWith(name, ".log")) {
-      continue;
-    }
-    ends.insert(WalEndPath(name));
-    // Without paranoid_checks, recovery would pass over it and then delete it.
-    uint64_t length = 0;
-    s = WalLength(container->PathOf(name), &length);
-    if (s.IsNotSupported()) {
-      container->Close();
-      return s;
+    if (EndsWith(name, ".log")) {
+      ends.insert(WalEndPath(name));
     }
   }
   for (const std::string& name : names) {
@@ -111,8 +103,8 @@ IOStatus Container::NewCell(uint64_t expected_size, std::shared_ptr<Slot>* slot,
   return s;
 }
 
-IOStatus Container::NewWal(uint64_t expected_size, std::shared_ptr<Slot>* slot,
-                           Descriptor* fd) {
+IOStatus Container::NewWal(uint64_t expected_size, SidePage::Factory new_end,
+                           std::shared_ptr<Slot>* slot, Descriptor* fd) {
   IOStatus s;
   if (!maps_wals_ || !Reuse(true, expected_size, slot, fd)) {
     // Moving a WAL that has outgrown the device holds up writes, so one that is
@@ -131,7 +123,7 @@ IOStatus Container::NewWal(uint64_t expected_size, std::shared_ptr<Slot>* slot,
       return s;
     }
     if (maps_wals_) {
-      s = WalEndWriter::Create(PathOf((*slot)->name), &(*slot)->end);
+      s = new_end(PathOf((*slot)->name), &(*slot)->end);
     }
     // Recovery reads every WAL that has a link, so none may outlast its file.
     if (s.ok()) {

@@ -21,10 +21,10 @@
 #include <string>
 #include <vector>
 
-#include "shale/nvm_l0/address_space.h"
+#include "shale/base/address_space.h"
 #include "shale/nvm_l0/mapping.h"
 #include "shale/nvm_l0/open_watch.h"
-#include "shale/nvm_l0/wal_end.h"
+#include "shale/nvm_l0/side_page.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -53,7 +53,7 @@ class Container : public SpareMappings,
     uint64_t charged = 0;  // Changed through Charge alone.
     // Only a file that was written through it has one, and can be recycled.
     std::unique_ptr<WritableMapping> mapping;
-    std::unique_ptr<WalEndWriter> end;  // While it is a mapped WAL.
+    std::unique_ptr<SidePage> end;  // While it is a mapped WAL.
     bool removed = false;
     // The next sync might succeed and do nothing, so it is not recycled.
     bool failed_to_sync = false;
@@ -75,8 +75,8 @@ class Container : public SpareMappings,
   // may come with a length, all zeros, and its name is durable.
   IOStatus NewCell(uint64_t expected_size, std::shared_ptr<Slot>* slot,
                    Descriptor* fd);
-  IOStatus NewWal(uint64_t expected_size, std::shared_ptr<Slot>* slot,
-                  Descriptor* fd);
+  IOStatus NewWal(uint64_t expected_size, SidePage::Factory new_end,
+                  std::shared_ptr<Slot>* slot, Descriptor* fd);
 
   // Whether new WALs are to be mapped, where they can be. At first they are
   // not.

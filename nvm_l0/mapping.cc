@@ -13,7 +13,7 @@
 #include <mutex>
 #include <set>
 
-#include "shale/nvm_l0/address_space.h"
+#include "shale/base/address_space.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "rocksdb/io_status.h"
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "env/unique_id_gen.h"
-#include "shale/nvm_l0/record.h"
+#include "shale/base/record.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {

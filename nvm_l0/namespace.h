@@ -10,8 +10,8 @@
 #include <string>
 #include <string_view>
 
-#include "shale/nvm_l0/posix.h"
-#include "shale/remote/fork_guard.h"
+#include "shale/base/fork_guard.h"
+#include "shale/base/posix.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -60,7 +60,7 @@ class NvmNamespace {
  private:
   const std::string path_;
   Descriptor lock_;
-  std::optional<remote::ForkGuard> guard_;
+  std::optional<ForkGuard> guard_;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

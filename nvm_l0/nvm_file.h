@@ -17,11 +17,6 @@ class NvmFile {
                           uint64_t expected_size,
                           std::unique_ptr<NvmFile>* file);
 
-  // A WAL. Its directory entry is durable at once.
-  static IOStatus NewWal(const std::shared_ptr<Container>& container,
-                         uint64_t expected_size,
-                         std::unique_ptr<NvmFile>* file);
-
   NvmFile(const NvmFile&) = delete;
   NvmFile& operator=(const NvmFile&) = delete;
   virtual ~NvmFile() = default;

@@ -9,7 +9,7 @@
 #include <map>
 #include <mutex>
 
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 

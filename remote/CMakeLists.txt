@@ -1,30 +1,23 @@
 # The remote tier: its client goes into librocksdb.so, and its server does not.
 
+find_package(gflags REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(SHALE_RDMA REQUIRED IMPORTED_TARGET GLOBAL librdmacm libibverbs)
 pkg_check_modules(SHALE_CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
 pkg_check_modules(SHALE_URING REQUIRED IMPORTED_TARGET GLOBAL liburing)
 
-shale_component(shale_remote
-  auth.cc fork_guard.cc home.cc pool.cc protocol.cc size.cc system.cc
-  client/client.cc client/core.cc client/fetch.cc client/file_reader.cc
-  client/file_writer.cc client/link.cc client/refresher.cc
-  transport/connection.cc transport/endpoint.cc transport/rdma_setup.cc
-  transport/rdma_stream.cc transport/socket_stream.cc)
+shale_folders(sources shale_remote remote remote/client remote/transport)
+shale_component(shale_remote ${sources})
 target_link_libraries(shale_remote PUBLIC
   PkgConfig::SHALE_RDMA PkgConfig::SHALE_CRYPTO Threads::Threads)
 
-add_library(shale_remote_server STATIC
-  server/cache.cc server/disk.cc server/frame_allocator.cc server/handler.cc
-  server/layout.cc server/metrics.cc server/policy.cc server/promoter.cc
-  server/rdma_listener.cc server/requests.cc server/server.cc server/session.cc
-  server/socket_listener.cc server/space.cc server/space_lease.cc server/store.cc
-  server/upload.cc)
+shale_folders(sources shale_remote_server remote/server)
+add_library(shale_remote_server STATIC ${sources})
 target_link_libraries(shale_remote_server PRIVATE shale_code rocksdb-shared
   PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING Threads::Threads)
 
 shale_program(shale-server ${SHALE_SOURCE_DIR}/tools/shale_server.cc)
-target_link_libraries(shale-server PRIVATE shale_remote_server)
+target_link_libraries(shale-server PRIVATE shale_remote_server gflags)
 
 if(NOT GTest_FOUND)
   return()

@@ -19,7 +19,7 @@ constexpr size_t kMaxSecretSize = 4096;
 IOStatus FillRandom(void* out, size_t size) {
   while (getrandom(out, size, 0) < 0) {
     if (errno != EINTR) {
-      return SystemError("getrandom", errno);
+      return SystemError("calling", "getrandom", errno);
     }
   }
   return IOStatus::OK();
@@ -32,7 +32,7 @@ IOStatus LoadSecret(const std::string& path, std::string* secret) {
   if (path.empty()) {
     return IOStatus::OK();
   }
-  const IOStatus s = ReadSmallFile(path, kMaxSecretSize, secret);
+  const IOStatus s = ReadSmallFile(path, kMaxSecretSize, secret, SystemError);
   if (!s.ok()) {
     return IOStatus::InvalidArgument("bad secret file", MessageOf(s));
   }

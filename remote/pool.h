@@ -25,12 +25,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "rocksdb/rocksdb_namespace.h"
+#include "shale/base/posix.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
 
 constexpr uint64_t kWordSize = 8;
-constexpr uint64_t kPageSize = 4 << 10;
 constexpr uint64_t kGranuleSize = 16 << 10;
 constexpr uint64_t kUnitSize = 1 << 20;
 constexpr uint64_t kGranulesPerFrame = kUnitSize / kGranuleSize;

@@ -1,10 +1,8 @@
 #include "shale/remote/system.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -12,12 +10,6 @@
 #include <system_error>
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
-
-Fd::~Fd() {
-  if (valid()) {
-    close(fd_);
-  }
-}
 
 Mapping::~Mapping() {
   if (data_ != nullptr) {
@@ -38,7 +30,7 @@ IOStatus Mapping::Map(int fd, size_t size, int protection, int flags) {
   void* address = mmap(nullptr, size, protection, flags, fd, 0);
   if (address == MAP_FAILED) {  // NOLINT(performance-no-int-to-ptr)
     const int error = errno;
-    return SystemError("cannot map " + std::to_string(size) + " bytes", error);
+    return SystemError("mapping", std::to_string(size) + " bytes", error);
   }
   data_ = static_cast<char*>(address);
   size_ = size;
@@ -61,11 +53,12 @@ IOStatus NetworkError(const std::string& what, int error) {
   return Outage(what + ": " + ErrnoText(error));
 }
 
-IOStatus SystemError(const std::string& what, int error) {
+IOStatus SystemError(const char* action, const std::string& what, int error) {
+  const std::string failed = std::string("While ") + action + " " + what;
   if (error == ENOSPC || error == EDQUOT) {
-    return IOStatus::NoSpace(what, ErrnoText(error));
+    return IOStatus::NoSpace(failed, ErrnoText(error));
   }
-  IOStatus s = IOStatus::IOError(what, ErrnoText(error));
+  IOStatus s = IOStatus::IOError(failed, ErrnoText(error));
   s.SetRetryable(error == EMFILE || error == ENFILE || error == ENOMEM ||
                  error == EAGAIN);
   return s;
@@ -91,31 +84,6 @@ IOStatus AwaitEvents(pollfd* fds, size_t count, Deadline deadline) {
       return Outage("no answer in time");
     }
   }
-}
-
-IOStatus ReadSmallFile(const std::string& path, size_t limit,
-                       std::string* contents) {
-  const std::string what = "cannot read " + path;
-  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd.valid()) {
-    return SystemError(what, errno);
-  }
-  contents->resize(limit + 1);
-  size_t size = 0;
-  while (size <= limit) {
-    const ssize_t n = read(fd.get(), contents->data() + size, limit + 1 - size);
-    if (n == 0) {
-      contents->resize(size);
-      return IOStatus::OK();
-    }
-    if (n > 0) {
-      size += n;
-    } else if (errno != EINTR) {
-      return SystemError(what, errno);
-    }
-  }
-  return IOStatus::InvalidArgument(path + " is longer than " +
-                                   std::to_string(limit) + " bytes");
 }
 
 IOStatus StartThread(const char* name, std::function<void()> body,

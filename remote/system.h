@@ -1,4 +1,4 @@
-// Deadlines, descriptors, threads and errors, as the remote tier uses them.
+// Deadlines, mappings, threads and errors, as the remote tier uses them.
 
 #pragma once
 
@@ -8,9 +8,8 @@
 #include <functional>
 #include <string>
 #include <thread>
-#include <utility>
 
-#include "rocksdb/io_status.h"
+#include "shale/base/posix.h"
 
 #define SHALE_REMOTE_TRY(expression)    \
   do {                                  \
@@ -31,30 +30,6 @@ using Millis = std::chrono::milliseconds;
 inline Deadline After(Clock::duration delay) { return Clock::now() + delay; }
 inline bool Expired(Deadline deadline) { return Clock::now() >= deadline; }
 inline Deadline Never() { return Deadline::max(); }
-
-constexpr uint64_t RoundDown(uint64_t n, uint64_t step) { return n - n % step; }
-constexpr uint64_t RoundUp(uint64_t n, uint64_t step) {
-  return RoundDown(n + step - 1, step);
-}
-
-// Owns a file descriptor.
-class Fd {
- public:
-  Fd() = default;
-  explicit Fd(int fd) : fd_(fd) {}
-  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  Fd& operator=(Fd&& other) noexcept {
-    std::swap(fd_, other.fd_);
-    return *this;
-  }
-  ~Fd();
-
-  int get() const { return fd_; }
-  bool valid() const { return fd_ >= 0; }
-
- private:
-  int fd_ = -1;
-};
 
 // Owns a memory mapping.
 class Mapping {
@@ -89,16 +64,12 @@ std::string ErrnoText(int error);
 IOStatus NetworkError(const std::string& what, int error);
 // For any other failed call. Never PathNotFound, which callers would take for
 // the absence of one of their files.
-IOStatus SystemError(const std::string& what, int error);
+IOStatus SystemError(const char* action, const std::string& what, int error);
 // The text of a status, without the name of its code.
 std::string MessageOf(const IOStatus& s);
 
 // Waits until poll(2) reports an event. An outage if the deadline comes first.
 IOStatus AwaitEvents(pollfd* fds, size_t count, Deadline deadline);
-
-// Reads a whole file of at most `limit` bytes.
-IOStatus ReadSmallFile(const std::string& path, size_t limit,
-                       std::string* contents);
 
 // Starts a thread that has every signal blocked, so that it takes none of the
 // application's.

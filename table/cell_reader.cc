@@ -4,7 +4,7 @@
 #include <typeinfo>
 
 #include "memory/arena.h"
-#include "shale/table/stack_iterator.h"
+#include "shale/table/column_iterator.h"
 #include "table/block_based/block_based_table_reader.h"
 #include "table/block_based/reader_common.h"
 #include "table/get_context.h"
@@ -119,7 +119,7 @@ const Status& CellReader::Load() const {
       load_status_ = table_.Parse();
     }
     if (load_status_.ok()) {
-      stack_.emplace(std::vector<const RowTable*>{&table_}, nullptr);
+      column_.emplace(std::vector<const RowTable*>{&table_}, nullptr);
     }
   });
   return load_status_;
@@ -137,7 +137,7 @@ bool CellReader::FilterRejects(const Slice& bare_key) const {
 
 bool CellReader::Holds(const Slice& internal_key) const {
   return Load().ok() && !FilterRejects(table_.order().Bare(internal_key)) &&
-         stack_->Holds(0, internal_key);
+         column_->Holds(0, internal_key);
 }
 
 uint64_t CellReader::OperandsRead() { return operands_read; }
@@ -151,9 +151,9 @@ InternalIterator* CellReader::NewIterator(const ReadOptions& options,
   }
   const bool verify = options.verify_checksums;
   return arena == nullptr
-             ? new StackIterator(&*stack_, verify, allow_unprepared_value)
-             : new (arena->AllocateAligned(sizeof(StackIterator)))
-                   StackIterator(&*stack_, verify, allow_unprepared_value);
+             ? new ColumnIterator(&*column_, verify, allow_unprepared_value)
+             : new (arena->AllocateAligned(sizeof(ColumnIterator)))
+                   ColumnIterator(&*column_, verify, allow_unprepared_value);
 }
 
 Status CellReader::Get(const ReadOptions& options, const Slice& key,
@@ -168,15 +168,15 @@ Status CellReader::Get(const ReadOptions& options, const Slice& key,
     return Status::OK();
   }
   const bool verify = options.verify_checksums;
-  Probe probe = stack_->MakeProbe(key, /*past_equal=*/false, verify);
-  uint32_t i = stack_->Search(0, &probe);
+  Probe probe = column_->MakeProbe(key, /*past_equal=*/false, verify);
+  uint32_t i = column_->Search(0, &probe);
   if (probe.damaged != nullptr) {
     return table_.Damaged();
   }
   Status s;
   bool matched = false;
   for (; probe.side == 0 && i < table_.size() &&
-         stack_->lane(0).Prefix(i) == probe.prefix;
+         column_->lane(0).Prefix(i) == probe.prefix;
        ++i) {
     RowItem item;
     if (!table_.ReadKey(i, verify, &item)) {

@@ -8,8 +8,8 @@
 #include <optional>
 
 #include "shale/table/cell_notes.h"
+#include "shale/table/column.h"
 #include "shale/table/filter_tickers.h"
-#include "shale/table/row_stack.h"
 #include "table/table_reader.h"
 
 namespace ROCKSDB_NAMESPACE {
@@ -115,7 +115,7 @@ class CellReader final : public TableReader {
   mutable std::once_flag load_once_;
   mutable Status load_status_;
   mutable RowTable table_;
-  mutable std::optional<RowStack> stack_;
+  mutable std::optional<Column> column_;
   Pin* const pin_;
 };
 

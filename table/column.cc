@@ -1,4 +1,4 @@
-#include "shale/table/row_stack.h"
+#include "shale/table/column.h"
 
 #include <algorithm>
 
@@ -12,8 +12,8 @@ uint64_t StripedCounter::Sum() const {
   return sum;
 }
 
-RowStack::RowStack(const std::vector<const RowTable*>& tables,
-                   SearchPolicy* policy, const Prefixes* prefixes)
+Column::Column(const std::vector<const RowTable*>& tables, SearchPolicy* policy,
+               const Prefixes* prefixes)
     : order_(tables.front()->order()),
       policy_(policy),
       prefixes_(prefixes),
@@ -52,8 +52,8 @@ RowStack::RowStack(const std::vector<const RowTable*>& tables,
   }
 }
 
-Probe RowStack::MakeProbe(const Slice& internal_key, bool past_equal,
-                          bool verify) const {
+Probe Column::MakeProbe(const Slice& internal_key, bool past_equal,
+                        bool verify) const {
   Probe probe;
   probe.key = internal_key;
   probe.past_equal = past_equal;
@@ -68,8 +68,7 @@ Probe RowStack::MakeProbe(const Slice& internal_key, bool past_equal,
   return probe;
 }
 
-inline bool RowStack::IsBefore(const Lane& lane, uint32_t i,
-                               Probe* probe) const {
+inline bool Column::IsBefore(const Lane& lane, uint32_t i, Probe* probe) const {
   const uint64_t prefix = lane.Prefix(i);
   if (prefix != probe->prefix) {
     return prefix < probe->prefix;
@@ -83,8 +82,8 @@ inline bool RowStack::IsBefore(const Lane& lane, uint32_t i,
          (probe->past_equal ? 1 : 0);
 }
 
-uint32_t RowStack::Bisect(const Lane& lane, uint32_t begin, uint32_t end,
-                          Probe* probe) const {
+uint32_t Column::Bisect(const Lane& lane, uint32_t begin, uint32_t end,
+                        Probe* probe) const {
   while (begin < end) {
     const uint32_t half = (end - begin) / 2;
     const uint32_t middle = begin + half;
@@ -98,7 +97,7 @@ uint32_t RowStack::Bisect(const Lane& lane, uint32_t begin, uint32_t end,
   return begin;
 }
 
-uint32_t RowStack::Search(size_t lane, Probe* probe) const {
+uint32_t Column::Search(size_t lane, Probe* probe) const {
   const Lane& in = lanes_[lane];
   if (probe->side != 0) {
     return probe->side < 0 ? 0 : in.size;
@@ -106,7 +105,7 @@ uint32_t RowStack::Search(size_t lane, Probe* probe) const {
   return Bisect(in, 0, in.size, probe);
 }
 
-uint32_t RowStack::SearchNear(size_t lane, uint32_t guess, Probe* probe) const {
+uint32_t Column::SearchNear(size_t lane, uint32_t guess, Probe* probe) const {
   const Lane& in = lanes_[lane];
   if (probe->side != 0) {
     return Search(lane, probe);
@@ -135,7 +134,7 @@ uint32_t RowStack::SearchNear(size_t lane, uint32_t guess, Probe* probe) const {
   return Bisect(in, begin, end, probe);
 }
 
-void RowStack::Cascade(Probe* probe, uint32_t* positions) const {
+void Column::Cascade(Probe* probe, uint32_t* positions) const {
   // Each step waits for the one before. Rows have much the same key density, so
   // the same relative position some lanes ahead is fetched meanwhile.
   constexpr size_t kLookAhead = 8;
@@ -160,14 +159,14 @@ void RowStack::Cascade(Probe* probe, uint32_t* positions) const {
   }
 }
 
-void RowStack::Sift(const std::vector<Filter>& filters, const Slice& bytes,
-                    std::vector<uint32_t>* lanes) const {
+void Column::Sift(const std::vector<Filter>& filters, const Slice& bytes,
+                  std::vector<uint32_t>* lanes) const {
   ProbeFilters(filters, FilterKey(FilterKey::Hash(bytes)),
                policy_ == nullptr || policy_->use_vectors, lanes);
 }
 
-bool RowStack::FindHolders(const Slice& internal_key,
-                           std::vector<uint32_t>* holders) const {
+bool Column::FindHolders(const Slice& internal_key,
+                         std::vector<uint32_t>* holders) const {
   const Slice key = order_.Bare(internal_key);
   if (!filters_.empty()) {
     Sift(filters_, key, holders);
@@ -184,7 +183,7 @@ bool RowStack::FindHolders(const Slice& internal_key,
 }
 
 // Whoever reads a damaged cell reports it, so none may be passed over.
-bool RowStack::IsAt(const Lane& lane, uint32_t i, const Probe& probe) const {
+bool Column::IsAt(const Lane& lane, uint32_t i, const Probe& probe) const {
   RowItem item;
   return probe.damaged != nullptr ||
          (probe.side == 0 && i < lane.size && lane.Prefix(i) == probe.prefix &&
@@ -193,8 +192,8 @@ bool RowStack::IsAt(const Lane& lane, uint32_t i, const Probe& probe) const {
                0));
 }
 
-void RowStack::FindByHints(const Slice& key,
-                           std::vector<uint32_t>* holders) const {
+void Column::FindByHints(const Slice& key,
+                         std::vector<uint32_t>* holders) const {
   Probe probe = MakeProbe(key, /*past_equal=*/false, /*verify=*/true);
   std::vector<uint32_t> positions(lanes_.size());
   Cascade(&probe, positions.data());
@@ -205,7 +204,7 @@ void RowStack::FindByHints(const Slice& key,
   }
 }
 
-bool RowStack::Holds(size_t lane, const Slice& internal_key) const {
+bool Column::Holds(size_t lane, const Slice& internal_key) const {
   Probe probe = MakeProbe(internal_key, /*past_equal=*/false, /*verify=*/true);
   const uint32_t at = Search(lane, &probe);
   return IsAt(lanes_[lane], at, probe);
@@ -213,8 +212,7 @@ bool RowStack::Holds(size_t lane, const Slice& internal_key) const {
 
 // In a deep column some filter often errs, so a match is checked. The keys of a
 // prefix are adjacent, so one of them is next to any other.
-bool RowStack::HoldsPrefix(const Slice& internal_key,
-                           const Slice& prefix) const {
+bool Column::HoldsPrefix(const Slice& internal_key, const Slice& prefix) const {
   std::vector<uint32_t> matches;
   Sift(prefix_filters_, prefix, &matches);
   for (const uint32_t match : matches) {

@@ -1,8 +1,9 @@
 // The cells of one column, newest first, searched together.
 //
-// Each cell took its prefixes after its own common bytes. A stack restates them
-// after the bytes common to all, so that they compare across cells and a search
-// or a merge reads a key only when two prefixes tie. Immutable once made.
+// Each cell took its prefixes after its own common bytes. A column restates
+// them after the bytes common to all, so that they compare across cells and a
+// search or a merge reads a key only when two prefixes tie. Immutable once
+// made.
 
 #pragma once
 
@@ -67,7 +68,7 @@ struct Probe {
   const RowTable* damaged = nullptr;  // If set, the result means nothing.
 };
 
-class RowStack {
+class Column {
  public:
   struct Lane {
     uint64_t Prefix(uint32_t i) const {
@@ -84,9 +85,9 @@ class RowStack {
   };
 
   // The tables are parsed, and there is at least one. `policy` and `prefixes`
-  // may be null, and outlive the stack.
-  RowStack(const std::vector<const RowTable*>& tables, SearchPolicy* policy,
-           const Prefixes* prefixes = nullptr);
+  // may be null, and outlive the column.
+  Column(const std::vector<const RowTable*>& tables, SearchPolicy* policy,
+         const Prefixes* prefixes = nullptr);
 
   size_t size() const { return lanes_.size(); }
   const Lane& lane(size_t i) const { return lanes_[i]; }
@@ -111,7 +112,7 @@ class RowStack {
   bool Holds(size_t lane, const Slice& internal_key) const;
 
   // Whether any lane has a key with `prefix`, which is that of `internal_key`.
-  // REQUIRES: the stack was made with prefixes.
+  // REQUIRES: the column was made with prefixes.
   bool HoldsPrefix(const Slice& internal_key, const Slice& prefix) const;
 
  private:

@@ -1,4 +1,4 @@
-#include "shale/table/stack_iterator.h"
+#include "shale/table/column_iterator.h"
 
 #include <limits>
 
@@ -9,46 +9,46 @@ namespace ROCKSDB_NAMESPACE::shale {
 // Shorter scans would pay for an entry that they never read.
 constexpr uint32_t kLongScanSteps = 16;
 
-void StackIterator::Invalidate(Status status) {
+void ColumnIterator::Invalidate(Status status) {
   status_ = std::move(status);
   valid_ = false;
 }
 
-void StackIterator::Start(bool backward) {
+void ColumnIterator::Start(bool backward) {
   backward_ = backward;
   steps_ = 0;
   status_ = Status::OK();
-  positions_.resize(stack_->size());
-  items_.resize(stack_->size());
+  positions_.resize(column_->size());
+  items_.resize(column_->size());
 }
 
-void StackIterator::SeekToFirst() {
+void ColumnIterator::SeekToFirst() {
   Start(/*backward=*/false);
   std::fill(positions_.begin(), positions_.end(), 0);
   BuildTree();
 }
 
-void StackIterator::SeekToLast() {
+void ColumnIterator::SeekToLast() {
   Start(/*backward=*/true);
   for (size_t lane = 0; lane < positions_.size(); ++lane) {
-    positions_[lane] = stack_->lane(lane).size - 1;
+    positions_[lane] = column_->lane(lane).size - 1;
   }
   BuildTree();
 }
 
-void StackIterator::Seek(const Slice& target) {
+void ColumnIterator::Seek(const Slice& target) {
   Position(target, /*backward=*/false, /*inclusive=*/true);
 }
 
-void StackIterator::SeekForPrev(const Slice& target) {
+void ColumnIterator::SeekForPrev(const Slice& target) {
   Position(target, /*backward=*/true, /*inclusive=*/true);
 }
 
-void StackIterator::Position(const Slice& target, bool backward,
-                             bool inclusive) {
-  Probe probe = stack_->MakeProbe(target, backward == inclusive, verify_);
+void ColumnIterator::Position(const Slice& target, bool backward,
+                              bool inclusive) {
+  Probe probe = column_->MakeProbe(target, backward == inclusive, verify_);
   Start(backward);
-  stack_->Cascade(&probe, positions_.data());
+  column_->Cascade(&probe, positions_.data());
   if (probe.damaged != nullptr) {
     Invalidate(probe.damaged->Damaged());
     return;
@@ -59,7 +59,7 @@ void StackIterator::Position(const Slice& target, bool backward,
   BuildTree();
 }
 
-void StackIterator::Next() {
+void ColumnIterator::Next() {
   if (backward_) {
     Position(key(), /*backward=*/false, /*inclusive=*/false);
   } else {
@@ -67,7 +67,7 @@ void StackIterator::Next() {
   }
 }
 
-void StackIterator::Prev() {
+void ColumnIterator::Prev() {
   if (backward_) {
     Step();
   } else {
@@ -75,7 +75,7 @@ void StackIterator::Prev() {
   }
 }
 
-bool StackIterator::NextAndGetResult(IterateResult* result) {
+bool ColumnIterator::NextAndGetResult(IterateResult* result) {
   Next();
   if (valid_) {
     result->key = key();
@@ -85,17 +85,17 @@ bool StackIterator::NextAndGetResult(IterateResult* result) {
   return valid_;
 }
 
-inline StackIterator::Player StackIterator::Enter(uint32_t lane) {
+inline ColumnIterator::Player ColumnIterator::Enter(uint32_t lane) {
   items_[lane].key.clear();
   if (IsSpent(lane)) {
     return {std::numeric_limits<uint64_t>::max(), lane};
   }
-  const uint64_t prefix = stack_->lane(lane).Prefix(positions_[lane]);
+  const uint64_t prefix = column_->lane(lane).Prefix(positions_[lane]);
   return {backward_ ? ~prefix : prefix, lane};
 }
 
-bool StackIterator::Load(uint32_t lane) {
-  const RowTable& table = *stack_->lane(lane).table;
+bool ColumnIterator::Load(uint32_t lane) {
+  const RowTable& table = *column_->lane(lane).table;
   if (!items_[lane].key.empty() ||
       table.ReadKey(positions_[lane], verify_, &items_[lane])) {
     return true;
@@ -105,11 +105,11 @@ bool StackIterator::Load(uint32_t lane) {
   return false;
 }
 
-inline bool StackIterator::Beats(const Player& a, const Player& b) {
+inline bool ColumnIterator::Beats(const Player& a, const Player& b) {
   return a.rank != b.rank ? a.rank < b.rank : WinsTie(a.lane, b.lane);
 }
 
-bool StackIterator::WinsTie(uint32_t a, uint32_t b) {
+bool ColumnIterator::WinsTie(uint32_t a, uint32_t b) {
   if (IsSpent(a) || IsSpent(b)) {
     return !IsSpent(a);
   }
@@ -117,13 +117,13 @@ bool StackIterator::WinsTie(uint32_t a, uint32_t b) {
     return false;
   }
   const int order =
-      stack_->order().icmp().Compare(items_[a].key, items_[b].key);
+      column_->order().icmp().Compare(items_[a].key, items_[b].key);
   return (order != 0 ? order < 0 : a < b) != backward_;
 }
 
-void StackIterator::BuildTree() {
+void ColumnIterator::BuildTree() {
   // Node n has the children 2n and 2n + 1, and the lanes are the last nodes.
-  const auto lanes = static_cast<uint32_t>(stack_->size());
+  const auto lanes = static_cast<uint32_t>(column_->size());
   tree_.resize(3 * size_t{lanes});
   Player* const winners = tree_.data() + lanes;
   for (uint32_t lane = 0; lane < lanes; ++lane) {
@@ -139,14 +139,14 @@ void StackIterator::BuildTree() {
   Settle();
 }
 
-void StackIterator::Step() {
+void ColumnIterator::Step() {
   const uint32_t lane = tree_[0].lane;
   positions_[lane] += backward_ ? -1 : 1;
   Player winner = Enter(lane);
   if (!IsSpent(lane)) {
-    stack_->lane(lane).table->PrefetchEntry(positions_[lane]);
+    column_->lane(lane).table->PrefetchEntry(positions_[lane]);
   }
-  for (size_t node = (stack_->size() + lane) / 2; node > 0; node /= 2) {
+  for (size_t node = (column_->size() + lane) / 2; node > 0; node /= 2) {
     if (Beats(tree_[node], winner)) {
       std::swap(tree_[node], winner);
     }
@@ -160,17 +160,17 @@ void StackIterator::Step() {
 
 // Each entry is in another cell's pages, and so a miss in the cache and the
 // TLB. The next to win is most likely the best of those that this one beat.
-void StackIterator::PrefetchRunnerUp() const {
+void ColumnIterator::PrefetchRunnerUp() const {
   Player next = {std::numeric_limits<uint64_t>::max(), tree_[0].lane};
-  for (size_t node = (stack_->size() + next.lane) / 2; node > 0; node /= 2) {
+  for (size_t node = (column_->size() + next.lane) / 2; node > 0; node /= 2) {
     next = tree_[node].rank < next.rank ? tree_[node] : next;
   }
   if (next.lane != tree_[0].lane) {
-    stack_->lane(next.lane).table->PrefetchWholeEntry(positions_[next.lane]);
+    column_->lane(next.lane).table->PrefetchWholeEntry(positions_[next.lane]);
   }
 }
 
-void StackIterator::Settle() {
+void ColumnIterator::Settle() {
   const uint32_t lane = tree_[0].lane;
   value_verified_ = !verify_;
   valid_ = status_.ok() && !IsSpent(lane) && Load(lane);
@@ -179,18 +179,18 @@ void StackIterator::Settle() {
   }
 }
 
-bool StackIterator::PrepareValue() {
+bool ColumnIterator::PrepareValue() {
   value_verified_ = value_verified_ || RowTable::VerifyValue(current());
   if (!value_verified_) {
-    Invalidate(stack_->lane(tree_[0].lane).table->Damaged());
+    Invalidate(column_->lane(tree_[0].lane).table->Damaged());
   }
   return value_verified_;
 }
 
-uint64_t StackIterator::write_unix_time() const {
+uint64_t ColumnIterator::write_unix_time() const {
   constexpr uint64_t kUnknown = std::numeric_limits<uint64_t>::max();
   const SeqnoToTimeMapping* times =
-      stack_->lane(tree_[0].lane).table->source().write_times;
+      column_->lane(tree_[0].lane).table->source().write_times;
   SequenceNumber seqno = GetInternalKeySeqno(key());
   if (seqno == kUnknownSeqnoBeforeAll) {
     return kUnknownTimeBeforeAll;

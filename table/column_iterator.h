@@ -1,4 +1,4 @@
-// Reads a RowStack as one sorted run, in both directions.
+// Reads a Column as one sorted run, in both directions.
 //
 // A loser tree picks the next lane with one comparison a level, nearly always
 // of two prefixes. Keys and values point into the cells' mappings.
@@ -8,16 +8,16 @@
 #include <vector>
 
 #include "db/pinned_iterators_manager.h"
-#include "shale/table/row_stack.h"
+#include "shale/table/column.h"
 #include "table/internal_iterator.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-class StackIterator : public InternalIterator {
+class ColumnIterator : public InternalIterator {
  public:
   // With `lazy_values`, a value is verified only by PrepareValue.
-  StackIterator(const RowStack* stack, bool verify, bool lazy_values)
-      : stack_(stack), verify_(verify), lazy_values_(lazy_values) {}
+  ColumnIterator(const Column* column, bool verify, bool lazy_values)
+      : column_(column), verify_(verify), lazy_values_(lazy_values) {}
 
   bool Valid() const final { return valid_; }
   void SeekToFirst() override;
@@ -43,8 +43,8 @@ class StackIterator : public InternalIterator {
   bool IsValuePinned() const final { return IsKeyPinned(); }
 
  protected:
-  // For an iterator that goes from stack to stack.
-  void SwitchTo(const RowStack* stack) { stack_ = stack; }
+  // For an iterator that goes from column to column.
+  void SwitchTo(const Column* column) { column_ = column; }
   void Invalidate(Status status);
 
   // Goes to the first entry from `target` on, or backward to the last up to it.
@@ -59,7 +59,7 @@ class StackIterator : public InternalIterator {
 
   const RowItem& current() const { return items_[tree_[0].lane]; }
   bool IsSpent(uint32_t lane) const {
-    return positions_[lane] >= stack_->lane(lane).size;
+    return positions_[lane] >= column_->lane(lane).size;
   }
 
   void Start(bool backward);
@@ -72,7 +72,7 @@ class StackIterator : public InternalIterator {
   void PrefetchRunnerUp() const;
   void Settle();
 
-  const RowStack* stack_;
+  const Column* column_;
   const bool verify_;
   const bool lazy_values_;
   uint32_t steps_ = 0;  // Since the last seek.

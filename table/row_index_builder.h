@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shale/table/row_stack.h"
+#include "shale/table/column.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -43,7 +43,7 @@ class RowIndexBuilder {
   const SliceTransform* const extractor_;
   std::optional<uint64_t> last_key_hash_;
   std::optional<uint64_t> last_prefix_hash_;
-  std::optional<RowStack> opaque_predecessor_;
+  std::optional<Column> opaque_predecessor_;
   uint32_t hint_ = 0;
   uint8_t hint_shift_ = 0;
 

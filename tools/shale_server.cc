@@ -1,15 +1,31 @@
 // shale-server: keeps SSTs on its SSD and serves the hot parts from memory.
 
+#include <gflags/gflags.h>
 #include <sys/resource.h>
 
-#include <charconv>
 #include <csignal>
 #include <cstdio>
 #include <string>
 
-#include "shale/remote/home.h"
+#include "shale/base/home.h"
+#include "shale/base/size.h"
 #include "shale/remote/server/server.h"
-#include "shale/remote/size.h"
+
+DEFINE_string(listen, "",
+              "shm:///SOCKET_PATH, tcp://HOST:PORT or rdma://HOST:PORT; may be "
+              "repeated; port 0 picks a free port");
+DEFINE_string(dir, "", "on an SSD; created if it is missing");
+DEFINE_string(memory, "0",
+              "the pool, 8M or more, such as 512M, 8g, 8GB or 8GiB");
+DEFINE_string(secret_file, "",
+              "has the shared secret, 16 bytes or more; required to listen "
+              "anywhere but on loopback or a socket");
+DEFINE_string(metrics, "", "serve Prometheus metrics at HOST:PORT/metrics");
+DEFINE_string(disk_limit, "", "refuse to store more than this size");
+DEFINE_uint64(
+    max_connections,
+    ROCKSDB_NAMESPACE::shale::remote::ServerOptions().max_connections,
+    "refuse more; a client has two, and one for each call in progress");
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
 namespace {
@@ -20,58 +36,36 @@ constexpr char kUsage[] =
 Keeps the files of Shale databases in DIR and serves their hot parts from memory.
 Prints a line with the word "ready" once it listens. SIGTERM or SIGINT stops it.
 
-  --listen=URI          shm:///SOCKET_PATH, tcp://HOST:PORT or rdma://HOST:PORT;
-                        may be repeated; port 0 picks a free port
-  --dir=DIR             on an SSD; created if it is missing
-  --memory=SIZE         the pool, 8M or more, such as 512M, 8g, 8GB or 8GiB
-  --secret_file=FILE    the shared secret, 16 bytes or more; required to listen
-                        anywhere but on loopback or a socket
-  --metrics=HOST:PORT   serve Prometheus metrics at /metrics
-  --disk_limit=SIZE     refuse to store more than this (default: a full disk)
-  --max_connections=N   refuse connections past N (default: 1024); a client
-                        has two, and one more for each call in progress
-  --help                print this and exit
 )";
 
-IOStatus ParseCount(const std::string& text, size_t* count) {
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, *count);
-  return parsed.ec == std::errc() && parsed.ptr == end
-             ? IOStatus::OK()
-             : IOStatus::InvalidArgument("'" + text + "' is not a number");
+// Returns what is wrong, if anything. The parser of gflags would exit with 1,
+// which says that the server could not start.
+std::string SetFlag(const std::string& name, const std::string& value) {
+  gflags::CommandLineFlagInfo flag;
+  if (name.rfind("--", 0) != 0 ||
+      !gflags::GetCommandLineFlagInfo(name.c_str() + 2, &flag) ||
+      flag.filename != __FILE__) {
+    return "unknown option";
+  }
+  if ((flag.name == "memory" || flag.name == "disk_limit") &&
+      !ParseSize(value)) {
+    return "'" + value + "' is not a size such as 512M or 8GiB";
+  }
+  if (gflags::SetCommandLineOption(flag.name.c_str(), value.c_str()).empty()) {
+    return "'" + value + "' is not a number";
+  }
+  return value.empty() ? "needs a value" : "";
 }
 
-IOStatus SetSize(const std::string& text, uint64_t* size) {
-  const std::optional<uint64_t> parsed = ParseSize(text);
-  if (!parsed) {
-    return IOStatus::InvalidArgument("'" + text +
-                                     "' is not a size such as 512M or 8GiB");
+void PrintHelp() {
+  fputs(kUsage, stdout);
+  std::vector<gflags::CommandLineFlagInfo> flags;
+  gflags::GetAllFlags(&flags);
+  for (const gflags::CommandLineFlagInfo& flag : flags) {
+    if (flag.filename == __FILE__) {
+      printf("  --%s\n      %s\n", flag.name.c_str(), flag.description.c_str());
+    }
   }
-  *size = *parsed;
-  return IOStatus::OK();
-}
-
-IOStatus SetFlag(const std::string& name, const std::string& value,
-                 ServerOptions* options) {
-  if (name == "--listen") {
-    options->listen.push_back(value);
-  } else if (name == "--dir") {
-    options->dir = ExpandHome(value);
-  } else if (name == "--secret_file") {
-    options->secret_file = ExpandHome(value);
-  } else if (name == "--metrics") {
-    options->metrics_listen = value;
-  } else if (name == "--memory") {
-    return SetSize(value, &options->memory);
-  } else if (name == "--disk_limit") {
-    return SetSize(value, &options->disk_limit);
-  } else if (name == "--max_connections") {
-    return ParseCount(value, &options->max_connections);
-  } else {
-    return IOStatus::InvalidArgument("unknown option");
-  }
-  return value.empty() ? IOStatus::InvalidArgument("needs a value")
-                       : IOStatus::OK();
 }
 
 void Log(const std::string& line) {
@@ -125,7 +119,7 @@ int Main(int argc, char** argv) {
   for (int i = 1; i < argc; ++i) {
     const std::string argument = argv[i];
     if (argument == "--help" || argument == "-h") {
-      fputs(kUsage, stdout);
+      PrintHelp();
       return 0;
     }
     const size_t equals = argument.find('=');
@@ -136,10 +130,19 @@ int Main(int argc, char** argv) {
     } else if (i + 1 < argc && argv[i + 1][0] != '-') {
       value = argv[++i];
     }
-    if (const IOStatus s = SetFlag(name, value, &options); !s.ok()) {
-      return UsageError(name + ": " + s.getState());
+    if (std::string error = SetFlag(name, value); !error.empty()) {
+      return UsageError(error.insert(0, name + ": "));
+    }
+    if (name == "--listen") {
+      options.listen.push_back(FLAGS_listen);
     }
   }
+  options.dir = ExpandHome(FLAGS_dir);
+  options.memory = ParseSize(FLAGS_memory).value_or(0);
+  options.secret_file = ExpandHome(FLAGS_secret_file);
+  options.metrics_listen = FLAGS_metrics;
+  options.disk_limit = ParseSize(FLAGS_disk_limit).value_or(options.disk_limit);
+  options.max_connections = FLAGS_max_connections;
   if (options.listen.empty() || options.dir.empty() || options.memory == 0) {
     return UsageError(
         "--listen, --dir and a --memory of 8M or more are needed");

@@ -1,4 +1,4 @@
-#include "shale/nvm_l0/wal_end.h"
+#include "shale/wal/end.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -9,7 +9,7 @@
 #include <cstring>
 #include <limits>
 
-#include "shale/nvm_l0/short_crc.h"
+#include "shale/wal/short_crc.h"
 #include "util/crc32c.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -79,12 +79,8 @@ IOStatus BytesMatch(const std::string& wal_path, const CommitLine& commit,
 
 }  // namespace
 
-std::string WalEndPath(const std::string& wal_path) {
-  return wal_path.substr(0, wal_path.rfind('.')) + ".end";
-}
-
 IOStatus WalEndWriter::Create(const std::string& wal_path,
-                              std::unique_ptr<WalEndWriter>* writer) {
+                              std::unique_ptr<SidePage>* writer) {
   const std::string path = WalEndPath(wal_path);
   std::unique_ptr<WalEndWriter> created(new WalEndWriter);
   Page page{};

@@ -16,30 +16,23 @@
 #include <string>
 
 #include "shale/nvm_l0/mapping.h"
+#include "shale/nvm_l0/side_page.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-std::string WalEndPath(const std::string& wal_path);
-
 // One thread at a time.
-class WalEndWriter {
+class WalEndWriter final : public SidePage {
  public:
-  // The page is durable, and its name is once its directory has been synced.
-  // If it cannot be mapped, there is neither a page nor a writer.
   static IOStatus Create(const std::string& wal_path,
-                         std::unique_ptr<WalEndWriter>* writer);
+                         std::unique_ptr<SidePage>* writer);
 
   // Makes `appended` part of the log, durably. REQUIRES: this thread has just
   // stored those bytes at length().
   IOStatus Commit(const Slice& appended);
 
-  // Empties the log, and fences this thread's stores.
-  IOStatus Reset();
-
-  // From now on the log is as long as its file.
-  IOStatus Resign();
-
-  uint64_t length() const { return length_; }
+  uint64_t length() const override { return length_; }
+  IOStatus Reset() override;
+  IOStatus Resign() override;
 
  private:
   WalEndWriter() = default;

@@ -1,53 +1,17 @@
-#include "shale/env/linked_files.h"
+#include "shale/wal/reader.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <atomic>
-#include <typeinfo>
+#include <array>
 
-#include "shale/nvm_l0/wal_end.h"
+#include "db/log_format.h"
+#include "shale/wal/end.h"
+#include "util/coding.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
-
-class LinkSyncingFile : public FSWritableFileOwnerWrapper {
- public:
-  LinkSyncingFile(std::string dir, std::unique_ptr<FSWritableFile> file)
-      : FSWritableFileOwnerWrapper(std::move(file)), dir_(std::move(dir)) {}
-
-  IOStatus Sync(const IOOptions& options, IODebugContext* dbg) override {
-    IOStatus s = target()->Sync(options, dbg);
-    if (s.ok() && !link_synced_) {
-      s = SyncDirectory(dir_);
-      link_synced_ = s.ok();
-    }
-    return s;
-  }
-
-  IOStatus Fsync(const IOOptions& options, IODebugContext* dbg) override {
-    return Sync(options, dbg);
-  }
-
- private:
-  const std::string dir_;
-  std::atomic<bool> link_synced_{false};
-};
-
-// After NoSpace, Resume would flush the column families one by one, with a
-// batch in the WAL that no memtable has. A crash in between would replay a part
-// of it. Any other error takes a new open, which replays it whole or not at
-// all.
-class WalWriter : public LinkSyncingFile {
- public:
-  using LinkSyncingFile::LinkSyncingFile;
-
-  IOStatus Sync(const IOOptions& options, IODebugContext* dbg) override {
-    IOStatus s = LinkSyncingFile::Sync(options, dbg);
-    return s.IsNoSpace() ? IOStatus::IOError(s.getState()) : s;
-  }
-};
 
 class WalFollower : public FSSequentialFile {
  public:
@@ -113,25 +77,54 @@ class WalFollower : public FSSequentialFile {
 
 }  // namespace
 
-std::unique_ptr<FSWritableFile> SyncingItsLink(
-    const std::string& path, std::unique_ptr<FSWritableFile> file) {
-  return std::make_unique<LinkSyncingFile>(DirName(path), std::move(file));
+bool IsWalName(const std::string& path) {
+  const std::string name = BaseName(path);
+  const size_t digits = name.find_first_not_of("0123456789");
+  return digits > 0 && digits != std::string::npos &&
+         name.substr(digits) == ".log";
 }
 
-std::unique_ptr<FSWritableFile> NewWalWriter(
-    const std::string& path, std::unique_ptr<FSWritableFile> file) {
-  return std::make_unique<WalWriter>(DirName(path), std::move(file));
+std::optional<SequenceNumber> FirstSequence(const std::string& path) {
+  std::array<char, log::kRecyclableHeaderSize + sizeof(SequenceNumber)> head{};
+  Descriptor fd;
+  size_t size = 0;
+  if (!OpenFile(path, O_RDONLY, &fd).ok() ||
+      !ReadAt(fd, path, 0, head.size(), head.data(), &size).ok()) {
+    return std::nullopt;
+  }
+  if (head == decltype(head){}) {
+    return 0;
+  }
+  switch (head[log::kHeaderSize - 1]) {
+    case log::kFullType:
+    case log::kFirstType:
+      return DecodeFixed64(&head[log::kHeaderSize]);
+    case log::kRecyclableFullType:
+    case log::kRecyclableFirstType:
+      return DecodeFixed64(&head[log::kRecyclableHeaderSize]);
+    default:
+      return std::nullopt;
+  }
 }
 
-bool IsWalWriter(const FSWritableFile* file) {
-  // Addresses are enough for a type that no other library can have.
-  return file != nullptr && &typeid(*file) == &typeid(WalWriter);
+IOStatus CheckWalFormats(const std::string& dir) {
+  std::vector<std::string> names;
+  IOStatus s = ListDirectory(dir, &names);
+  const std::string prefix = dir + "/";
+  for (const std::string& name : names) {
+    uint64_t length = 0;
+    if (Slice(name).ends_with(".log")) {
+      IOStatus read = WalLength(prefix + name, &length);
+      s = read.IsNotSupported() ? std::move(read) : s;
+    }
+  }
+  return s;
 }
 
-IOStatus NewWalFollower(const TierLink& link,
+IOStatus NewWalFollower(const std::string& path, const std::string& target,
                         std::unique_ptr<FSSequentialFile>* file) {
-  auto follower = std::make_unique<WalFollower>(link.path);
-  IOStatus s = follower->Open(link.target);
+  auto follower = std::make_unique<WalFollower>(path);
+  IOStatus s = follower->Open(target);
   if (s.ok()) {
     *file = std::move(follower);
   }

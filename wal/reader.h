@@ -1,32 +1,30 @@
-// What a file needs because a link stands in for it.
+// Reads WALs, mapped or not, in any process.
 
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "rocksdb/file_system.h"
-#include "shale/env/tier_link.h"
+#include "rocksdb/types.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-// Makes the link at `path` durable with the first sync of `file`. On btrfs
-// RocksDB skips its own directory sync, and counts on the file's.
-std::unique_ptr<FSWritableFile> SyncingItsLink(
-    const std::string& path, std::unique_ptr<FSWritableFile> file);
+bool IsWalName(const std::string& path);
 
-// The same for a WAL, for which a failed sync is never something to resume
-// from.
-std::unique_ptr<FSWritableFile> NewWalWriter(
-    const std::string& path, std::unique_ptr<FSWritableFile> file);
+// The sequence number that the WAL at `path` begins with, or 0 if it is empty.
+// Nothing if it is encrypted, compressed or unreadable.
+std::optional<SequenceNumber> FirstSequence(const std::string& path);
 
-// Whether NewWalWriter made it. `file` may be null.
-bool IsWalWriter(const FSWritableFile* file);
+// NotSupported if a WAL in the namespace `dir` has a newer format. Without
+// paranoid_checks, recovery would pass over it and then delete it.
+IOStatus CheckWalFormats(const std::string& dir);
 
-// Reads the WAL behind `link` as far as its log goes, and follows it if it
-// spills. A secondary would otherwise wait at the end of the old file, and skip
-// the rest.
-IOStatus NewWalFollower(const TierLink& link,
+// Reads the WAL that `path` links to as far as its log goes, and follows it if
+// it spills. A secondary would otherwise wait at the end of the old file, and
+// skip the rest.
+IOStatus NewWalFollower(const std::string& path, const std::string& target,
                         std::unique_ptr<FSSequentialFile>* file);
 
 }  // namespace ROCKSDB_NAMESPACE::shale

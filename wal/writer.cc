@@ -1,14 +1,15 @@
-// A WAL in a container. It is written through its mapping where a fence is all
-// that a store needs and a mapping can be had, and by system calls elsewhere.
+#include "shale/wal/writer.h"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <typeinfo>
 
 #include "db/log_format.h"
-#include "shale/nvm_l0/nvm_file.h"
+#include "shale/base/link_syncing_file.h"
+#include "shale/wal/end.h"
 #include "util/coding.h"
 #include "util/crc32c.h"
 
@@ -108,7 +109,7 @@ class WalFile : public NvmFile {
       at += step;
     }
     container_->NoteWalWrite();
-    return s.ok() ? slot_->end->Commit(data) : s;
+    return s.ok() ? static_cast<WalEndWriter&>(*slot_->end).Commit(data) : s;
   }
 
   // Stores `bytes` with the log before them in their first line, and zeros
@@ -156,19 +157,43 @@ class WalFile : public NvmFile {
   alignas(kCacheLine) std::array<char, kMaxStaged + kCacheLine> staged_{};
 };
 
+// After NoSpace, Resume would flush the column families one by one, with a
+// batch in the WAL that no memtable has. A crash in between would replay a part
+// of it. Any other error takes a new open, which replays it whole or not at
+// all.
+class WalWriter : public LinkSyncingFile {
+ public:
+  using LinkSyncingFile::LinkSyncingFile;
+
+  IOStatus Sync(const IOOptions& options, IODebugContext* dbg) override {
+    IOStatus s = LinkSyncingFile::Sync(options, dbg);
+    return s.IsNoSpace() ? IOStatus::IOError(s.getState()) : s;
+  }
+};
+
 }  // namespace
 
-IOStatus NvmFile::NewWal(const std::shared_ptr<Container>& container,
-                         uint64_t expected_size,
-                         std::unique_ptr<NvmFile>* file) {
+IOStatus NewWalFile(const std::shared_ptr<Container>& container,
+                    uint64_t expected_size, std::unique_ptr<NvmFile>* file) {
   std::shared_ptr<Container::Slot> slot;
   Descriptor fd;
-  IOStatus s = container->NewWal(expected_size, &slot, &fd);
+  IOStatus s =
+      container->NewWal(expected_size, WalEndWriter::Create, &slot, &fd);
   if (s.ok()) {
     *file = std::make_unique<WalFile>(container, std::move(slot), std::move(fd),
                                       expected_size);
   }
   return s;
+}
+
+std::unique_ptr<FSWritableFile> NewWalWriter(
+    const std::string& path, std::unique_ptr<FSWritableFile> file) {
+  return std::make_unique<WalWriter>(DirName(path), std::move(file));
+}
+
+bool IsWalWriter(const FSWritableFile* file) {
+  // Addresses are enough for a type that no other library can have.
+  return file != nullptr && &typeid(*file) == &typeid(WalWriter);
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,9 +1,9 @@
-#include "shale/db/allowance.h"
+#include "shale/db/compaction/allowance.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "shale/db/quota.h"
+#include "shale/db/compaction/quota.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "rocksdb/sst_file_manager.h"
-#include "shale/db/pool.h"
+#include "shale/db/compaction/pool.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 

@@ -1,4 +1,4 @@
-#include "shale/nvm_l0/columns.h"
+#include "shale/db/compaction/boundaries.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,8 @@ constexpr double kMergeBelow = 0.75;
 // One kind of load, in fair shares.
 class Density {
  public:
-  Density(const Columns& order, std::vector<Sample> samples, double fair_bytes)
+  Density(const Boundaries& order, std::vector<Sample> samples,
+          double fair_bytes)
       : order_(order), samples_(std::move(samples)), fair_bytes_(fair_bytes) {
     std::sort(samples_.begin(), samples_.end(),
               [&](const Sample& a, const Sample& b) {
@@ -73,7 +74,7 @@ class Density {
            std::max(fair_bytes_, 1.0);
   }
 
-  const Columns& order_;
+  const Boundaries& order_;
   std::vector<Sample> samples_;
   std::vector<uint64_t> bytes_before_;
   const double fair_bytes_;
@@ -100,14 +101,14 @@ std::vector<std::string> SplitAll(const std::vector<std::string>& starts,
 
 }  // namespace
 
-size_t Columns::Find(const Slice& key) const {
+size_t Boundaries::Find(const Slice& key) const {
   return std::partition_point(
              starts_.begin(), starts_.end(),
              [&](const std::string& start) { return !Less(key, start); }) -
          starts_.begin();
 }
 
-Columns Adapt(const Columns& columns, Load load) {
+Boundaries Adapt(const Boundaries& columns, Load load) {
   const auto fair = [&](uint64_t bytes) {
     return static_cast<double>(bytes) / static_cast<double>(load.fair_columns);
   };
@@ -141,7 +142,7 @@ Columns Adapt(const Columns& columns, Load load) {
     starts = std::move(kept);
     limit *= 2;
   } while (starts.size() >= kMaxColumns);
-  return Columns(columns.comparator(), std::move(starts));
+  return Boundaries(columns.comparator(), std::move(starts));
 }
 
 void WriteWindow::Add(const std::vector<Sample>& row, size_t fair_columns) {

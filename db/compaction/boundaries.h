@@ -23,10 +23,10 @@ struct Sample {
 };
 
 // Column i holds the keys from starts[i - 1] up to, but not with, starts[i].
-class Columns {
+class Boundaries {
  public:
-  explicit Columns(const Comparator* comparator,
-                   std::vector<std::string> starts = {})
+  explicit Boundaries(const Comparator* comparator,
+                      std::vector<std::string> starts = {})
       : comparator_(comparator), starts_(std::move(starts)) {}
 
   size_t size() const { return starts_.size() + 1; }
@@ -61,7 +61,7 @@ constexpr size_t kSamplesPerColumn = 16;
 constexpr size_t kMaxColumns = 1024;
 
 // Splits the columns that carry too much and merges those that carry little.
-Columns Adapt(const Columns& columns, Load load);
+Boundaries Adapt(const Boundaries& columns, Load load);
 
 // The latest writes. One full row fills it, and it takes several small ones.
 class WriteWindow {

@@ -1,4 +1,4 @@
-#include "shale/db/budget.h"
+#include "shale/db/compaction/budget.h"
 
 #include <algorithm>
 #include <cmath>

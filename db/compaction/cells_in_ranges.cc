@@ -1,4 +1,4 @@
-// The hook of db/hooks.h for DeleteFilesInRanges.
+// The part of DeleteFilesInRanges that is in L0.
 //
 // Stock leaves L0 alone, and so little. A matrix may hold most of the range, so
 // it gives up the cells that stock would long have compacted.
@@ -9,8 +9,8 @@
 #include "db/version_set.h"
 #include "shale/db/epochs.h"
 #include "shale/db/file_range.h"
-#include "shale/db/hooks.h"
-#include "shale/db/l0_index.h"
+#include "shale/db/read/l0_index.h"
+#include "shale/hooks/compaction.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {

@@ -1,11 +1,11 @@
-#include "shale/db/census.h"
+#include "shale/db/compaction/census.h"
 
 #include <algorithm>
 #include <optional>
 
 #include "db/version_set.h"
+#include "shale/db/compaction/level_sums.h"
 #include "shale/db/epochs.h"
-#include "shale/db/level_sums.h"
 #include "shale/table/cell_reader.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -175,7 +175,7 @@ class Taker {
   }
 
   Census::File Place(const FileRange& range, bool alone) const {
-    const Columns& columns = *out_.boundaries;
+    const Boundaries& columns = *out_.boundaries;
     Census::File file;
     file.first_column = static_cast<uint32_t>(columns.Find(range.first));
     file.last_column = file.first_column;
@@ -362,7 +362,7 @@ class Taker {
 }  // namespace
 
 Census Census::Take(const VersionStorageInfo& version, const KeyOrder& order,
-                    std::shared_ptr<const Columns> columns,
+                    std::shared_ptr<const Boundaries> columns,
                     const CellSizes& sizes, const ImmutableOptions& ioptions,
                     const MutableCFOptions& options) {
   Census census;
@@ -382,8 +382,8 @@ Census Census::Take(const VersionStorageInfo& version, const KeyOrder& order,
 }
 
 // The needless ones are merged away by the next row.
-Columns RecoverColumns(const VersionStorageInfo& version,
-                       const KeyOrder& order) {
+Boundaries RecoverBoundaries(const VersionStorageInfo& version,
+                             const KeyOrder& order) {
   std::vector<FileRange> ranges;
   const std::vector<FileMetaData*>& l0 = version.LevelFiles(0);
   for (size_t i = 0; i < l0.size(); ++i) {
@@ -421,7 +421,7 @@ Columns RecoverColumns(const VersionStorageInfo& version,
       last = gap;
     }
   }
-  return Columns(order.ucmp(), std::move(starts));
+  return Boundaries(order.ucmp(), std::move(starts));
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -8,9 +8,9 @@
 #include <memory>
 #include <vector>
 
-#include "shale/db/cell_sizes.h"
-#include "shale/db/rent.h"
-#include "shale/nvm_l0/columns.h"
+#include "shale/db/compaction/boundaries.h"
+#include "shale/db/compaction/rent.h"
+#include "shale/db/flush/cell_sizes.h"
 #include "shale/table/key_order.h"
 
 namespace ROCKSDB_NAMESPACE {
@@ -39,11 +39,11 @@ struct Census {
 
   // `columns` may be null if L0 is empty.
   static Census Take(const VersionStorageInfo& version, const KeyOrder& order,
-                     std::shared_ptr<const Columns> columns,
+                     std::shared_ptr<const Boundaries> columns,
                      const CellSizes& sizes, const ImmutableOptions& ioptions,
                      const MutableCFOptions& options);
 
-  std::shared_ptr<const Columns> boundaries;
+  std::shared_ptr<const Boundaries> boundaries;
   std::vector<File> files;
   std::vector<Column> columns;
   Holdings held;
@@ -63,8 +63,8 @@ struct Census {
 
 // The columns of a family that has just opened. Cells and base files were cut
 // at the old boundaries, so each shows as a gap that no such file crosses.
-Columns RecoverColumns(const VersionStorageInfo& version,
-                       const KeyOrder& order);
+Boundaries RecoverBoundaries(const VersionStorageInfo& version,
+                             const KeyOrder& order);
 
 }  // namespace shale
 }  // namespace ROCKSDB_NAMESPACE

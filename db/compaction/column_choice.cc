@@ -1,4 +1,4 @@
-#include "shale/db/column_choice.h"
+#include "shale/db/compaction/column_choice.h"
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "db/version_edit.h"
-#include "shale/db/census.h"
+#include "shale/db/compaction/census.h"
 #include "shale/table/key_order.h"
 
 namespace ROCKSDB_NAMESPACE::shale {

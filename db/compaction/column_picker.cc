@@ -1,14 +1,15 @@
-#include "shale/db/column_picker.h"
+#include "shale/db/compaction/column_picker.h"
 
 #include <map>
 
 #include "db/column_family.h"
 #include "db/db_impl/db_impl.h"
-#include "shale/db/family.h"
-#include "shale/db/fold.h"
-#include "shale/db/l0_index.h"
-#include "shale/db/level_sums.h"
-#include "shale/db/matrix.h"
+#include "shale/db/compaction/fold.h"
+#include "shale/db/compaction/level_sums.h"
+#include "shale/db/compaction/matrix.h"
+#include "shale/db/compaction/scheduler.h"
+#include "shale/db/read/l0_index.h"
+#include "shale/hooks/compaction.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -58,7 +59,7 @@ int MaxCompactions(const MutableDBOptions& options) {
       .max_compactions;
 }
 
-uint64_t InputBytes(const ColumnJob& job) {
+uint64_t InputBytes(const ChosenJob& job) {
   uint64_t bytes = 0;
   for (const CompactionInputFiles& level : job.inputs) {
     bytes += TotalFileSize(level.files);
@@ -71,28 +72,33 @@ uint64_t InputBytes(const ColumnJob& job) {
 ColumnPicker::ColumnPicker(ColumnFamilyData* cfd)
     : LevelCompactionPicker(*cfd->ioptions(), &cfd->internal_comparator()),
       cfd_(cfd),
-      family_(cfd->ioptions()->shale_family) {
-  family_->matrix().Add(cfd);
+      matrix_(cfd->ioptions()->shale_matrix) {
+  matrix_->scheduler().Add(cfd);
 }
 
-ColumnPicker::~ColumnPicker() { family_->matrix().Remove(cfd_); }
+ColumnPicker::~ColumnPicker() { matrix_->scheduler().Remove(cfd_); }
 
 ColumnPicker::Plan ColumnPicker::MakePlan(
     const VersionStorageInfo& version) const {
-  const Matrix& matrix = family_->matrix();
+  const Scheduler& scheduler = matrix_->scheduler();
   const Census& census = version.shale_l0->census();
   Moment now;
-  now.over_budget = matrix.MustDrain(cfd_);
-  now.nearly_full = matrix.urgency() >= kOnlyFullestAbove;
-  now.idle = family_->idle();
-  now.may_fold = Fold::IsPossible(ioptions_) && !family_->folding();
-  if (!family_->OverwritesAreStale(census.held)) {
-    now.base_overwrites = *family_->base_overwrites();
+  now.over_budget = scheduler.MustDrain(cfd_);
+  now.nearly_full = scheduler.urgency() >= kOnlyFullestAbove;
+  now.idle = matrix_->idle();
+  // Only the builder of cells can pass a mark on. L0's files are listed first.
+  const auto& marked = version.FilesMarkedForCompaction();
+  now.may_fold =
+      Fold::IsPossible(ioptions_) && !matrix_->folding() &&
+      (marked.empty() || marked.front().first > 0 ||
+       CellRecipe::InPlace(ioptions_, *cfd_->GetLatestMutableCFOptions()));
+  if (!matrix_->OverwritesAreStale(census.held)) {
+    now.base_overwrites = *matrix_->base_overwrites();
   }
   now.columns.resize(census.columns.size());
   if (!census.columns.empty()) {
     const std::vector<uint64_t> rents =
-        family_->read_rent().Read(census.boundaries);
+        matrix_->read_rent().Read(census.boundaries);
     uint64_t unpaid = UINT64_MAX;
     for (size_t i = 0; i < rents.size(); ++i) {
       const std::vector<uint32_t>& positions = census.columns[i].positions;
@@ -105,7 +111,7 @@ ColumnPicker::Plan ColumnPicker::MakePlan(
         unpaid = std::min(unpaid, price - rents[i]);
       }
     }
-    family_->read_rent().RingAfter(unpaid);
+    matrix_->read_rent().RingAfter(unpaid);
   }
   Plan plan;
   plan.due = DueColumns(version, &now);
@@ -127,45 +133,45 @@ Compaction* ColumnPicker::PickCompaction(
     const std::vector<SequenceNumber>& snapshots,
     const SnapshotChecker* snapshot_checker, VersionStorageInfo* version,
     LogBuffer* log_buffer) {
-  Matrix& matrix = family_->matrix();
-  const auto stock = [&](const MutableDBOptions& with) {
-    return LevelCompactionPicker::PickCompaction(
-        name, options, with, snapshots, snapshot_checker, version, log_buffer);
-  };
+  Scheduler& scheduler = matrix_->scheduler();
   const auto deeper = [&] {
-    Compaction* compaction = stock(db_options);
-    matrix.CompactionStarted(cfd_, compaction);
+    Compaction* compaction = LevelCompactionPicker::PickCompaction(
+        name, options, db_options, snapshots, snapshot_checker, version,
+        log_buffer);
+    scheduler.CompactionStarted(cfd_, compaction);
     return compaction;
   };
   const bool deeper_first = DeeperLevelsFirst(*version);
   if (Compaction* compaction = deeper_first ? deeper() : nullptr) {
     return compaction;
   }
-  const int spare = MaxCompactions(db_options) - matrix.BusyThreads();
-  const std::optional<Move> move = ChooseJob(options, version, spare);
-  if (!move) {
+  const int spare = MaxCompactions(db_options) - scheduler.BusyThreads();
+  auto chosen = ChooseJob(options, version, spare);
+  if (!chosen) {
     return deeper_first ? nullptr : deeper();
   }
+  auto& [move, job] = *chosen;
   // One column on three threads frees its cells sooner than three on one each,
   // so L0 can stay fuller and each sweep takes more. But a limiter counts jobs,
   // and would not see the threads.
   const int threads = ioptions_.compaction_thread_limiter != nullptr ||
-                              move->kind != Move::Kind::kDrain
+                              move.kind != Move::Kind::kDrain
                           ? 1
-                          : ChooseThreads(InputBytes(*job_),
+                          : ChooseThreads(InputBytes(job),
                                           options.target_file_size_base, spare);
   MutableDBOptions split = db_options;
   split.max_subcompactions =
       std::max<uint32_t>(split.max_subcompactions, threads);
-  Compaction* compaction = stock(split);
-  if (move->kind == Move::Kind::kFold) {
+  Compaction* compaction = NewLevelCompaction(this, name, version, ioptions_,
+                                              options, split, std::move(job));
+  if (move.kind == Move::Kind::kFold) {
     const Census& census = version->shale_l0->census();
-    family_->SetFold(
-        std::make_unique<Fold>(*compaction, *version, move->position,
-                               move->cut ? census.boundaries : nullptr,
-                               move->cut ? census.columns.size() : 1));
+    matrix_->SetFold(
+        std::make_unique<Fold>(*compaction, *version, move.position,
+                               move.cut ? census.boundaries : nullptr,
+                               move.cut ? census.columns.size() : 1));
   }
-  matrix.CompactionStarted(cfd_, compaction, move, threads);
+  scheduler.CompactionStarted(cfd_, compaction, move, threads);
   return compaction;
 }
 
@@ -183,34 +189,32 @@ bool ColumnPicker::DeeperLevelsFirst(const VersionStorageInfo& version) const {
           static_cast<double>(version.MaxBytesForLevel(level)) -
       1;
   return 1 + std::max(excess, 0.0) / kUrgentExcess >
-         family_->matrix().urgency();
+         matrix_->scheduler().urgency();
 }
 
-// Sets `job_`, and returns the move that it is for.
-std::optional<Move> ColumnPicker::ChooseJob(const MutableCFOptions& options,
-                                            VersionStorageInfo* version,
-                                            int spare_threads) {
+std::optional<std::pair<Move, ChosenJob>> ColumnPicker::ChooseJob(
+    const MutableCFOptions& options, VersionStorageInfo* version,
+    int spare_threads) {
   // The end of either one makes RocksDB ask again.
-  if (family_->manual_waiting ||
-      (spare_threads <= 0 && family_->matrix().RunsSplitColumn(cfd_))) {
+  if (matrix_->manual_waiting ||
+      (spare_threads <= 0 && matrix_->scheduler().RunsSplitColumn(cfd_))) {
     return std::nullopt;
   }
   const Plan plan = MakePlan(*version);
   for (const Move& move : plan.moves) {
-    job_ = JobFor(move, options, version);
-    if (job_) {
+    if (std::optional<ChosenJob> job = JobFor(move, options, version)) {
       const auto due = plan.due.find(move.column);
       if (move.kind == Move::Kind::kDrain && due != plan.due.end()) {
-        job_->reason = due->second;
+        job->reason = due->second;
       }
-      job_->score = family_->matrix().urgency();
-      return move;
+      job->score = matrix_->scheduler().urgency();
+      return std::pair(move, std::move(*job));
     }
   }
   return std::nullopt;
 }
 
-std::optional<ColumnJob> ColumnPicker::JobFor(const Move& move,
+std::optional<ChosenJob> ColumnPicker::JobFor(const Move& move,
                                               const MutableCFOptions& options,
                                               VersionStorageInfo* version) {
   if (move.kind == Move::Kind::kSink) {
@@ -222,24 +226,18 @@ std::optional<ColumnJob> ColumnPicker::JobFor(const Move& move,
   if (move.kind == Move::Kind::kFold) {
     const auto first = l0.begin() + static_cast<ptrdiff_t>(move.position);
     cells.files.assign(first, first + static_cast<ptrdiff_t>(move.files));
-    // Only the builder of cells can pass a mark on.
-    const auto loses_mark = [&](const FileMetaData* file) {
-      return file->marked_for_compaction &&
-             !CellRecipe::InPlace(ioptions_, options);
-    };
-    if (AreFilesInCompaction(cells.files) ||
-        std::any_of(cells.files.begin(), cells.files.end(), loses_mark)) {
+    if (AreFilesInCompaction(cells.files)) {
       return std::nullopt;
     }
-    ColumnJob job;
+    ChosenJob job;
     job.inputs.push_back(cells);
     return job;
   }
   // A job that rewrites the whole base level should bring it as much again.
   const Census& census = version->shale_l0->census();
-  const uint64_t most = family_->budget(options).MaxColumnBytes();
+  const uint64_t most = matrix_->budget(options).MaxColumnBytes();
   cells.files = ChooseColumn(
-      family_->order(), l0, census, move, most,
+      matrix_->order(), l0, census, move, most,
       std::max(most,
                std::min(census.held.base_bytes, options.max_compaction_bytes)));
   return cells.empty()
@@ -248,9 +246,9 @@ std::optional<ColumnJob> ColumnPicker::JobFor(const Move& move,
 }
 
 // The file that may free the most for what it rewrites.
-std::optional<ColumnJob> ColumnPicker::SinkJob(const MutableCFOptions& options,
+std::optional<ChosenJob> ColumnPicker::SinkJob(const MutableCFOptions& options,
                                                VersionStorageInfo* version) {
-  const KeyOrder& order = family_->order();
+  const KeyOrder& order = matrix_->order();
   CompactionInputFiles upper;
   upper.level = version->base_level();
   const LevelSums next(order, version->LevelFiles(upper.level + 1));
@@ -269,7 +267,7 @@ std::optional<ColumnJob> ColumnPicker::SinkJob(const MutableCFOptions& options,
       !ExpandInputsToCleanCut(cfd_->GetName(), version, &upper)) {
     return std::nullopt;
   }
-  std::optional<ColumnJob> job =
+  std::optional<ChosenJob> job =
       Complete(upper, upper.level + 1, options, version);
   if (job) {
     job->reason = CompactionReason::kFilesMarkedForCompaction;
@@ -279,7 +277,7 @@ std::optional<ColumnJob> ColumnPicker::SinkJob(const MutableCFOptions& options,
 
 // Adds the output level's files. Stock's SetupOtherInputs would also widen the
 // upper side to fit them, and so chain columns together.
-std::optional<ColumnJob> ColumnPicker::Complete(
+std::optional<ChosenJob> ColumnPicker::Complete(
     const CompactionInputFiles& upper, int output_level,
     const MutableCFOptions& options, VersionStorageInfo* version) {
   CompactionInputFiles lower;
@@ -292,7 +290,7 @@ std::optional<ColumnJob> ColumnPicker::Complete(
       !ExpandInputsToCleanCut(cfd_->GetName(), version, &lower)) {
     return std::nullopt;
   }
-  ColumnJob job;
+  ChosenJob job;
   job.output_level = output_level;
   job.inputs.push_back(upper);
   if (!lower.empty()) {
@@ -320,9 +318,9 @@ Compaction* ColumnPicker::CompactRange(
       range_options, begin, end, compaction_end, manual_conflict,
       max_file_num_to_ignore, trim_ts);
   // Columns overlap in time, so without a pause its turn might never come.
-  family_->manual_waiting = compaction == nullptr && *manual_conflict &&
+  matrix_->manual_waiting = compaction == nullptr && *manual_conflict &&
                             input_level <= version->base_level();
-  family_->matrix().CompactionStarted(cfd_, compaction);
+  matrix_->scheduler().CompactionStarted(cfd_, compaction);
   return compaction;
 }
 

@@ -1,5 +1,5 @@
 // The compaction picker of a column family with a matrix. It carries out the
-// moves of db/rent.h, and leaves the rest to stock's picker.
+// moves of db/compaction/rent.h, and leaves the rest to stock's picker.
 // REQUIRES: the DB mutex.
 
 #pragma once
@@ -9,21 +9,15 @@
 #include <vector>
 
 #include "db/compaction/compaction_picker_level.h"
-#include "shale/db/column_choice.h"
+#include "shale/db/compaction/column_choice.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-struct ColumnJob {
-  std::vector<CompactionInputFiles> inputs;
-  std::vector<FileMetaData*> grandparents;
-  int output_level = 0;
-  CompactionReason reason = CompactionReason::kLevelL0FilesNum;
-  double score = 0;
-};
+struct ChosenJob;
 
 class ColumnPicker : public LevelCompactionPicker {
  public:
-  // `cfd` has its Family, and owns this picker.
+  // `cfd` has its Matrix, and owns this picker.
   explicit ColumnPicker(ColumnFamilyData* cfd);
   ~ColumnPicker() override;
 
@@ -51,9 +45,6 @@ class ColumnPicker : public LevelCompactionPicker {
                            uint64_t max_file_num_to_ignore,
                            const std::string& trim_ts) override;
 
-  // Stock's picker, called back from PickCompaction, makes the Compaction.
-  std::optional<ColumnJob> TakeJob() { return std::exchange(job_, {}); }
-
  private:
   // What the policy wants, and the reason to give for a column that is due.
   struct Plan {
@@ -62,22 +53,22 @@ class ColumnPicker : public LevelCompactionPicker {
   };
 
   Plan MakePlan(const VersionStorageInfo& version) const;
-  std::optional<Move> ChooseJob(const MutableCFOptions& options,
-                                VersionStorageInfo* version, int spare_threads);
-  std::optional<ColumnJob> JobFor(const Move& move,
+  std::optional<std::pair<Move, ChosenJob>> ChooseJob(
+      const MutableCFOptions& options, VersionStorageInfo* version,
+      int spare_threads);
+  std::optional<ChosenJob> JobFor(const Move& move,
                                   const MutableCFOptions& options,
                                   VersionStorageInfo* version);
-  std::optional<ColumnJob> SinkJob(const MutableCFOptions& options,
+  std::optional<ChosenJob> SinkJob(const MutableCFOptions& options,
                                    VersionStorageInfo* version);
-  std::optional<ColumnJob> Complete(const CompactionInputFiles& upper,
+  std::optional<ChosenJob> Complete(const CompactionInputFiles& upper,
                                     int output_level,
                                     const MutableCFOptions& options,
                                     VersionStorageInfo* version);
   bool DeeperLevelsFirst(const VersionStorageInfo& version) const;
 
   ColumnFamilyData* const cfd_;
-  const std::shared_ptr<Family> family_;
-  std::optional<ColumnJob> job_;
+  const std::shared_ptr<Matrix> matrix_;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

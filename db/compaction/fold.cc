@@ -1,9 +1,9 @@
-#include "shale/db/fold.h"
+#include "shale/db/compaction/fold.h"
 
 #include "db/compaction/compaction.h"
 #include "file/filename.h"
+#include "shale/db/compaction/matrix.h"
 #include "shale/db/epochs.h"
-#include "shale/db/family.h"
 #include "shale/db/instance.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -32,7 +32,7 @@ uint64_t FirstEpoch(const Compaction& compaction) {
 }  // namespace
 
 Fold::Fold(const Compaction& compaction, const VersionStorageInfo& version,
-           size_t position, std::shared_ptr<const Columns> columns,
+           size_t position, std::shared_ptr<const Boundaries> columns,
            size_t cells)
     : compaction_(compaction),
       db_(*compaction.immutable_options()->shale_db),
@@ -50,9 +50,9 @@ Fold::Fold(const Compaction& compaction, const VersionStorageInfo& version,
 }
 
 Fold* Fold::Of(const Compaction& compaction) {
-  Family* family = compaction.immutable_options()->shale_family.get();
-  return family != nullptr && compaction.output_level() == 0
-             ? family->FoldOf(compaction)
+  Matrix* matrix = compaction.immutable_options()->shale_matrix.get();
+  return matrix != nullptr && compaction.output_level() == 0
+             ? matrix->FoldOf(compaction)
              : nullptr;
 }
 
@@ -61,7 +61,7 @@ void Fold::BeginCell(uint64_t number, FileOptions* options) {
     sync_status_ = sync_.Finish();
   }
   *options = CellRecipe::FileOptionsFor(db_, *options);
-  request_.emplace(db_.tiers.get(), &sync_, MakeTableFileName(number),
+  request_.emplace(db_.tiers.get(), MakeTableFileName(number), &sync_,
                    cell_bytes_);
 }
 

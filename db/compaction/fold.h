@@ -11,10 +11,10 @@
 #include <memory>
 #include <optional>
 
-#include "shale/db/cell_recipe.h"
+#include "shale/db/compaction/boundaries.h"
+#include "shale/db/flush/cell_recipe.h"
 #include "shale/env/requests.h"
 #include "shale/env/row_sync.h"
-#include "shale/nvm_l0/columns.h"
 
 namespace ROCKSDB_NAMESPACE {
 
@@ -28,7 +28,8 @@ class Fold {
   // The inputs of `compaction` start at `position` of `version`. The outputs
   // are cut at `columns` unless that is null, into about `cells`.
   Fold(const Compaction& compaction, const VersionStorageInfo& version,
-       size_t position, std::shared_ptr<const Columns> columns, size_t cells);
+       size_t position, std::shared_ptr<const Boundaries> columns,
+       size_t cells);
 
   // A compaction service would write ordinary tables.
   static bool IsPossible(const ImmutableOptions& ioptions) {
@@ -39,7 +40,7 @@ class Fold {
   static Fold* Of(const Compaction& compaction);
 
   const Compaction& compaction() const { return compaction_; }
-  const std::shared_ptr<const Columns>& columns() const { return columns_; }
+  const std::shared_ptr<const Boundaries>& columns() const { return columns_; }
 
   // The router places the next file that is created, until EndCreation.
   void BeginCell(uint64_t number, FileOptions* options);
@@ -54,13 +55,13 @@ class Fold {
  private:
   const Compaction& compaction_;
   Instance& db_;
-  const std::shared_ptr<const Columns> columns_;
+  const std::shared_ptr<const Boundaries> columns_;
   const uint64_t cell_bytes_;
   uint64_t next_epoch_;
   CellRecipe recipe_;
   RowSync sync_;
   IOStatus sync_status_;
-  std::optional<CellRequest> request_;
+  std::optional<TableRequest> request_;
   uint64_t length_to_fill_ = 0;
   std::string link_dir_;
 };

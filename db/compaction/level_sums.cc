@@ -1,4 +1,4 @@
-#include "shale/db/level_sums.h"
+#include "shale/db/compaction/level_sums.h"
 
 #include <algorithm>
 

@@ -1,15 +1,15 @@
-#include "shale/db/family.h"
+#include "shale/db/compaction/matrix.h"
 
 #include <algorithm>
 
 #include "db/column_family.h"
 #include "db/version_set.h"
 #include "file/filename.h"
+#include "shale/db/compaction/fold.h"
 #include "shale/db/file_range.h"
-#include "shale/db/fold.h"
+#include "shale/db/flush/row_survey.h"
 #include "shale/db/instance.h"
-#include "shale/db/l0_index.h"
-#include "shale/db/row_survey.h"
+#include "shale/db/read/l0_index.h"
 #include "shale/db/scale.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -76,33 +76,33 @@ std::optional<double> OverwrittenPart(const Compaction& compaction) {
 
 }  // namespace
 
-Family::Family(const Instance& db, const Comparator* comparator)
-    : matrix_(db.matrix),
+Matrix::Matrix(const Instance& db, const Comparator* comparator)
+    : scheduler_(db.scheduler),
       order_(comparator),
       one_column_(db.settings.ablate.count("columns") > 0),
       wide_levels_(db.settings.ablate.count("wide_levels") == 0),
-      read_rent_(&matrix_->upkeep()) {}
+      read_rent_(&scheduler_->upkeep()) {}
 
-Family::~Family() = default;
+Matrix::~Matrix() = default;
 
-CellSizes Family::sizes() const { return matrix_->sizes(); }
+CellSizes Matrix::sizes() const { return scheduler_->sizes(); }
 
-Budget Family::budget(const MutableCFOptions& options) const {
-  return {matrix_->budget(), options.write_buffer_size, fair_columns_};
+Budget Matrix::budget(const MutableCFOptions& options) const {
+  return {scheduler_->budget(), options.write_buffer_size, fair_columns_};
 }
 
-uint64_t Family::BaseLevelBytes(const MutableCFOptions& options) const {
+uint64_t Matrix::BaseLevelBytes(const MutableCFOptions& options) const {
   if (!wide_levels_) {
     return options.max_bytes_for_level_base;
   }
-  const Budget steady(matrix_->steady_budget(), options.write_buffer_size,
+  const Budget steady(scheduler_->steady_budget(), options.write_buffer_size,
                       fair_columns_);
   return std::max(options.max_bytes_for_level_base,
-                  steady.BaseLevelBytes(matrix_->active_families(),
+                  steady.BaseLevelBytes(scheduler_->active_families(),
                                         {compression_, largest_bytes_}));
 }
 
-void Family::ObserveLevels(const VersionStorageInfo& version) {
+void Matrix::ObserveLevels(const VersionStorageInfo& version) {
   uint64_t largest = 0;
   for (int level = 1; level < version.num_levels(); ++level) {
     largest = std::max(largest, version.NumLevelBytes(level));
@@ -123,14 +123,14 @@ void Family::ObserveLevels(const VersionStorageInfo& version) {
   }
 }
 
-Census Family::TakeCensus(const VersionStorageInfo& version,
+Census Matrix::TakeCensus(const VersionStorageInfo& version,
                           const ImmutableOptions& ioptions,
                           const MutableCFOptions& options) {
   ObserveLevels(version);
   Census census = Census::Take(
       version, order_,
-      version.LevelFiles(0).empty() ? nullptr : KnownColumns(version), sizes(),
-      ioptions, options);
+      version.LevelFiles(0).empty() ? nullptr : KnownBoundaries(version),
+      sizes(), ioptions, options);
   if (uint64_t none = 0;
       census.largest_row > 0 &&
       typical_row_.compare_exchange_strong(none, census.largest_row)) {
@@ -139,41 +139,41 @@ Census Family::TakeCensus(const VersionStorageInfo& version,
   return census;
 }
 
-std::shared_ptr<const Columns> Family::columns() const {
+std::shared_ptr<const Boundaries> Matrix::columns() const {
   const std::lock_guard lock(mutex_);
   return columns_;
 }
 
-std::shared_ptr<const Columns> Family::KnownColumns(
+std::shared_ptr<const Boundaries> Matrix::KnownBoundaries(
     const VersionStorageInfo& version) {
   const std::lock_guard lock(mutex_);
   if (columns_ == nullptr) {
-    columns_ = std::make_shared<Columns>(RecoverColumns(version, order_));
+    columns_ = std::make_shared<Boundaries>(RecoverBoundaries(version, order_));
   }
   return columns_;
 }
 
-void Family::ChooseFairColumns(const Holdings& held,
+void Matrix::ChooseFairColumns(const Holdings& held,
                                const MutableCFOptions& options) {
   Flow flow;
   flow.row = typical_row_;
-  flow.share = std::max(matrix_->steady_budget() /
-                            std::max<size_t>(matrix_->active_families(), 1),
-                        std::min(held.l0_bytes, matrix_->steady_budget()));
+  flow.share = std::max(scheduler_->steady_budget() /
+                            std::max<size_t>(scheduler_->active_families(), 1),
+                        std::min(held.l0_bytes, scheduler_->steady_budget()));
   flow.held = held.l0_bytes + held.base_bytes;
   flow.target_file = options.target_file_size_base;
   fair_columns_ = one_column_ ? 1 : sizes().FairColumns(flow);
 }
 
 // Enough for the number of columns to double.
-size_t Family::SamplesPerRow() const {
+size_t Matrix::SamplesPerRow() const {
   return 2 * kSamplesPerColumn *
          (typical_row_ == 0
               ? kMaxFairColumns
               : std::clamp<size_t>(2 * fair_columns_, 4, kMaxFairColumns));
 }
 
-std::shared_ptr<const Columns> Family::PlanRow(
+std::shared_ptr<const Boundaries> Matrix::PlanRow(
     const RowSurvey& row, const VersionStorageInfo& version,
     const MutableCFOptions& options) {
   const L0Index& index = *version.shale_l0;
@@ -198,8 +198,9 @@ std::shared_ptr<const Columns> Family::PlanRow(
   window_.Add(samples, load.fair_columns);
   load.writes = window_.samples();
 
-  const std::shared_ptr<const Columns> old = KnownColumns(version);
-  auto adapted = std::make_shared<const Columns>(Adapt(*old, std::move(load)));
+  const std::shared_ptr<const Boundaries> old = KnownBoundaries(version);
+  auto adapted =
+      std::make_shared<const Boundaries>(Adapt(*old, std::move(load)));
   const std::lock_guard lock(mutex_);
   if (adapted->starts() != old->starts()) {
     columns_ = std::move(adapted);
@@ -207,28 +208,28 @@ std::shared_ptr<const Columns> Family::PlanRow(
   return columns_;
 }
 
-void Family::SetFold(std::unique_ptr<Fold> fold) {
+void Matrix::SetFold(std::unique_ptr<Fold> fold) {
   const std::lock_guard lock(mutex_);
   fold_ = std::move(fold);
 }
 
-Fold* Family::FoldOf(const Compaction& compaction) const {
+Fold* Matrix::FoldOf(const Compaction& compaction) const {
   const std::lock_guard lock(mutex_);
   return fold_ != nullptr && &fold_->compaction() == &compaction ? fold_.get()
                                                                  : nullptr;
 }
 
-bool Family::folding() const {
+bool Matrix::folding() const {
   const std::lock_guard lock(mutex_);
   return fold_ != nullptr;
 }
 
-std::optional<double> Family::base_overwrites() const {
+std::optional<double> Matrix::base_overwrites() const {
   const double part = base_overwrites_;
   return part < 0 ? std::nullopt : std::optional(part);
 }
 
-void Family::CompactionDone(const Compaction& compaction) {
+void Matrix::CompactionDone(const Compaction& compaction) {
   const VersionStorageInfo& version =
       *compaction.input_version()->storage_info();
   const std::vector<FileMetaData*>& upper = *compaction.inputs(0);
@@ -250,12 +251,12 @@ void Family::CompactionDone(const Compaction& compaction) {
   }
 }
 
-bool Family::OverwritesAreStale(const Holdings& held) const {
+bool Matrix::OverwritesAreStale(const Holdings& held) const {
   return base_overwrites_ < 0 ||
          drained_since_overwrites_ > (held.base_bytes + held.deeper_bytes) / 4;
 }
 
-void Family::WatchWrites(ColumnFamilyData* cfd,
+void Matrix::WatchWrites(ColumnFamilyData* cfd,
                          std::chrono::steady_clock::time_point now) {
   const uint64_t bytes = cfd->mem()->GetDataSize();
   if (cfd->mem()->GetID() != quiet_memtable_ ||

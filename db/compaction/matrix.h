@@ -10,9 +10,9 @@
 #include <optional>
 #include <vector>
 
-#include "shale/db/budget.h"
-#include "shale/db/census.h"
-#include "shale/db/read_rent.h"
+#include "shale/db/compaction/budget.h"
+#include "shale/db/compaction/census.h"
+#include "shale/db/read/read_rent.h"
 
 namespace ROCKSDB_NAMESPACE {
 
@@ -23,15 +23,15 @@ namespace shale {
 
 class Fold;
 class Instance;
-class Matrix;
+class Scheduler;
 struct RowSurvey;
 
-class Family {
+class Matrix {
  public:
-  Family(const Instance& db, const Comparator* comparator);
-  ~Family();
+  Matrix(const Instance& db, const Comparator* comparator);
+  ~Matrix();
 
-  Matrix& matrix() const { return *matrix_; }
+  Scheduler& scheduler() const { return *scheduler_; }
   const KeyOrder& order() const { return order_; }
   ReadRent& read_rent() { return read_rent_; }
   CellSizes sizes() const;
@@ -46,14 +46,14 @@ class Family {
                     const MutableCFOptions& options);
 
   // Null before the first row.
-  std::shared_ptr<const Columns> columns() const;
+  std::shared_ptr<const Boundaries> columns() const;
 
   // Adapts the columns to a row that is about to be written, and of which that
   // many samples were taken.
   size_t SamplesPerRow() const;
-  std::shared_ptr<const Columns> PlanRow(const RowSurvey& row,
-                                         const VersionStorageInfo& version,
-                                         const MutableCFOptions& options);
+  std::shared_ptr<const Boundaries> PlanRow(const RowSurvey& row,
+                                            const VersionStorageInfo& version,
+                                            const MutableCFOptions& options);
 
   // A family runs one fold at a time. Null ends it.
   void SetFold(std::unique_ptr<Fold> fold);
@@ -81,11 +81,11 @@ class Family {
 
  private:
   void ObserveLevels(const VersionStorageInfo& version);
-  std::shared_ptr<const Columns> KnownColumns(
+  std::shared_ptr<const Boundaries> KnownBoundaries(
       const VersionStorageInfo& version);
   void ChooseFairColumns(const Holdings& held, const MutableCFOptions& options);
 
-  const std::shared_ptr<Matrix> matrix_;
+  const std::shared_ptr<Scheduler> scheduler_;
   const KeyOrder order_;
   const bool one_column_;
   const bool wide_levels_;
@@ -96,7 +96,7 @@ class Family {
   WriteWindow window_;
 
   mutable std::mutex mutex_;
-  std::shared_ptr<const Columns> columns_;
+  std::shared_ptr<const Boundaries> columns_;
   std::unique_ptr<Fold> fold_;
 
   std::atomic<uint64_t> typical_row_{0};

@@ -1,4 +1,4 @@
-#include "shale/db/pool.h"
+#include "shale/db/compaction/pool.h"
 
 #include <algorithm>
 #include <map>

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <string>
 
-#include "shale/db/upkeep.h"
+#include "shale/db/compaction/upkeep.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 

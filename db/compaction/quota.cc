@@ -1,4 +1,4 @@
-#include "shale/db/quota.h"
+#include "shale/db/compaction/quota.h"
 
 #include "file/sst_file_manager_impl.h"
 #include "util/mutexlock.h"

@@ -1,4 +1,4 @@
-#include "shale/db/rent.h"
+#include "shale/db/compaction/rent.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "shale/db/matrix.h"
+#include "shale/db/compaction/scheduler.h"
 
 #include <algorithm>
 #include <chrono>
@@ -8,10 +8,10 @@
 #include "db/compaction/compaction.h"
 #include "db/version_set.h"
 #include "db/write_controller.h"
+#include "shale/db/compaction/fold.h"
+#include "shale/db/compaction/matrix.h"
 #include "shale/db/epochs.h"
-#include "shale/db/family.h"
-#include "shale/db/fold.h"
-#include "shale/db/l0_index.h"
+#include "shale/db/read/l0_index.h"
 #include "shale/db/scale.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -27,18 +27,18 @@ constexpr milliseconds kWaitForRoom{2000};
 constexpr uint64_t kSteadySeconds = 16;
 
 DrainedColumn Describe(Compaction* compaction) {
-  const Family& family = *compaction->immutable_options()->shale_family;
+  const Matrix& matrix = *compaction->immutable_options()->shale_matrix;
   const MutableCFOptions& options = *compaction->mutable_cf_options();
   const std::vector<FileMetaData*>& cells = *compaction->inputs(0);
   DrainedColumn job;
-  job.cells = family.sizes().Weight(TotalFileSize(cells), cells.size());
+  job.cells = matrix.sizes().Weight(TotalFileSize(cells), cells.size());
   job.rewritten = compaction->CalculateTotalInputSize() - TotalFileSize(cells);
   for (const auto& [level, file] : compaction->edit()->GetNewFiles()) {
     job.written += file.fd.GetFileSize();
   }
   job.base = compaction->input_version()->storage_info()->NumLevelBytes(
       compaction->output_level());
-  job.base_target = family.BaseLevelBytes(options);
+  job.base_target = matrix.BaseLevelBytes(options);
   return job;
 }
 
@@ -66,7 +66,7 @@ void LeaveRowEpochs(ColumnFamilyData* cfd) {
 
 }  // namespace
 
-Matrix::Matrix(Limits limits, Medium medium, SystemClock* clock)
+Scheduler::Scheduler(Limits limits, Medium medium, SystemClock* clock)
     : l0_size_(limits.l0_size),
       medium_(medium),
       clock_(clock),
@@ -77,14 +77,14 @@ Matrix::Matrix(Limits limits, Medium medium, SystemClock* clock)
       steady_budget_(l0_size_),
       ceiling_(l0_size_) {}
 
-Matrix::~Matrix() = default;
+Scheduler::~Scheduler() = default;
 
-CellSizes Matrix::sizes() const {
+CellSizes Scheduler::sizes() const {
   return {ceiling_, Scale::OfProcess().min_cell_bytes, medium_};
 }
 
 template <class Predicate>
-bool Matrix::AnyJob(const Predicate& predicate) const {
+bool Scheduler::AnyJob(const Predicate& predicate) const {
   return std::any_of(running_.begin(), running_.end(),
                      [&](const auto& job) { return predicate(job.second); });
 }
@@ -92,7 +92,7 @@ bool Matrix::AnyJob(const Predicate& predicate) const {
 // A compaction holds its Version, and so keeps the cells that others drain
 // meanwhile. They are about to be free, unless it is a long one: then the rest
 // spill.
-uint64_t Matrix::LingeringBytes() const {
+uint64_t Scheduler::LingeringBytes() const {
   uint64_t bytes = 0;
   for (const auto& [compaction, job] : running_) {
     bytes = std::max(bytes, drained_bytes_ - job.drained_before);
@@ -100,7 +100,7 @@ uint64_t Matrix::LingeringBytes() const {
   return std::min(bytes, budget_ / 4);
 }
 
-void Matrix::Refresh() {
+void Scheduler::Refresh() {
   const CellSizes cell_sizes = sizes();
   Occupancy l0;
   l0.flushed = flushed_bytes_;
@@ -123,11 +123,11 @@ void Matrix::Refresh() {
     if (!Compacts(cfd)) {
       continue;
     }
-    const Family& family = *cfd->ioptions()->shale_family;
+    const Matrix& matrix = *cfd->ioptions()->shale_matrix;
     const Census& census = CensusOf(cfd);
     l0.bytes += census.held.l0_bytes;
     l0.weight += cell_sizes.Weight(census.held.l0_bytes, census.files.size());
-    l0.row = std::max(l0.row, family.typical_row());
+    l0.row = std::max(l0.row, matrix.typical_row());
     // Deletions count as the space that they will free.
     uint64_t bytes = census.compensated_bytes;
     uint64_t cells = census.files.size();
@@ -135,7 +135,7 @@ void Matrix::Refresh() {
       if (job.cfd == cfd) {
         bytes -= std::min(bytes, job.compensated_bytes);
         cells -= std::min(cells, job.cells);
-        hurry_ |= family.idle() ||
+        hurry_ |= matrix.idle() ||
                   census.held.top.sizes.size() >= 2 * census.held.trigger;
       }
     }
@@ -146,7 +146,7 @@ void Matrix::Refresh() {
                  cfd->imm()->ApproximateUnflushedMemTablesMemoryUsage();
     memtable_size = std::max(
         memtable_size, cfd->GetLatestMutableCFOptions()->write_buffer_size);
-    columns = std::max(columns, family.fair_columns());
+    columns = std::max(columns, matrix.fair_columns());
   }
   const Allowance::Sizes allowed = allowance_.Update(l0);
   budget_ = allowed.budget;
@@ -171,7 +171,7 @@ void Matrix::Refresh() {
   running_compactions_ = running_.size();
 }
 
-std::vector<ColumnFamilyData*> Matrix::CompactingFamilies() const {
+std::vector<ColumnFamilyData*> Scheduler::CompactingFamilies() const {
   std::vector<ColumnFamilyData*> families;
   for (const auto& [cfd, idle] : idle_bytes_) {
     if (Compacts(cfd)) {
@@ -182,13 +182,13 @@ std::vector<ColumnFamilyData*> Matrix::CompactingFamilies() const {
 }
 
 // Those that hold the most, which have the fullest columns.
-bool Matrix::MustDrain(ColumnFamilyData* cfd) const {
+bool Scheduler::MustDrain(ColumnFamilyData* cfd) const {
   const auto it = idle_bytes_.find(cfd);
   return urgency_ >= 1 && it != idle_bytes_.end() &&
          it->second >= most_idle_bytes_ / 2;
 }
 
-std::vector<ColumnFamilyData*> Matrix::FamiliesToDrain() const {
+std::vector<ColumnFamilyData*> Scheduler::FamiliesToDrain() const {
   std::vector<ColumnFamilyData*> families;
   for (const auto& [cfd, idle] : idle_bytes_) {
     if (MustDrain(cfd)) {
@@ -198,7 +198,7 @@ std::vector<ColumnFamilyData*> Matrix::FamiliesToDrain() const {
   return families;
 }
 
-int Matrix::BusyThreads() const {
+int Scheduler::BusyThreads() const {
   int busy = 0;
   for (const auto& [compaction, job] : running_) {
     busy += job.threads;
@@ -206,20 +206,20 @@ int Matrix::BusyThreads() const {
   return busy;
 }
 
-bool Matrix::RunsSplitColumn(const ColumnFamilyData* cfd) const {
+bool Scheduler::RunsSplitColumn(const ColumnFamilyData* cfd) const {
   return AnyJob(
       [&](const Job& job) { return job.cfd == cfd && job.threads > 1; });
 }
 
-bool Matrix::RunsInL0(const ColumnFamilyData* cfd) const {
+bool Scheduler::RunsInL0(const ColumnFamilyData* cfd) const {
   return AnyJob([&](const Job& job) {
     return job.cfd == cfd && (job.cells > 0 || job.Is(Move::Kind::kFold));
   });
 }
 
-void Matrix::CompactionStarted(ColumnFamilyData* cfd,
-                               const Compaction* compaction,
-                               std::optional<Move> move, int threads) {
+void Scheduler::CompactionStarted(ColumnFamilyData* cfd,
+                                  const Compaction* compaction,
+                                  std::optional<Move> move, int threads) {
   if (compaction == nullptr) {
     return;
   }
@@ -237,16 +237,16 @@ void Matrix::CompactionStarted(ColumnFamilyData* cfd,
   Refresh();
 }
 
-void Matrix::CompactionEnded(Compaction* compaction, bool ok) {
-  Family& family = *compaction->immutable_options()->shale_family;
+void Scheduler::CompactionEnded(Compaction* compaction, bool ok) {
+  Matrix& matrix = *compaction->immutable_options()->shale_matrix;
   const auto ended = running_.extract(compaction);
   const Job job = ended ? ended.mapped() : Job();
   if (job.Is(Move::Kind::kFold)) {
-    family.SetFold(nullptr);
+    matrix.SetFold(nullptr);
   }
   // One that was given up for lack of space has an empty edit.
   if (ok && !compaction->edit()->GetDeletedFiles().empty()) {
-    family.CompactionDone(*compaction);
+    matrix.CompactionDone(*compaction);
     if (job.Is(Move::Kind::kDrain)) {
       ColumnDrained(compaction, job.move->cause);
     }
@@ -256,7 +256,7 @@ void Matrix::CompactionEnded(Compaction* compaction, bool ok) {
   Refresh();
 }
 
-void Matrix::ColumnDrained(Compaction* compaction, Cause cause) {
+void Scheduler::ColumnDrained(Compaction* compaction, Cause cause) {
   const DrainedColumn job = Describe(compaction);
   // Columns that go early would make L0 seem slow to drain.
   if (cause == Cause::kBudget || urgency_ >= 1) {
@@ -272,7 +272,7 @@ void Matrix::ColumnDrained(Compaction* compaction, Cause cause) {
       counts_.max_column_job_bytes, compaction->CalculateTotalInputSize());
 }
 
-bool Matrix::Pace(ColumnFamilySet* all) {
+bool Scheduler::Pace(ColumnFamilySet* all) {
   Refresh();
   // Writers that press against the limit would fill any room in one burst.
   if (must_pace_ || (past_half_ && pacer_.Pressed())) {
@@ -299,13 +299,13 @@ bool Matrix::Pace(ColumnFamilySet* all) {
   return must_pace_ && throttle_ < 1;
 }
 
-void Matrix::JobFailed(const Status& error) {
+void Scheduler::JobFailed(const Status& error) {
   if (must_pace_ && throttle_ <= Budget::kMinThrottle) {
     pacer_.Fail(error);
   }
 }
 
-bool Matrix::PassTime() {
+bool Scheduler::PassTime() {
   const auto now = std::chrono::steady_clock::now();
   if (now - aged_at_ >= milliseconds(900)) {
     aged_at_ = now;
@@ -316,21 +316,21 @@ bool Matrix::PassTime() {
   bool idle = true;
   for (const auto& [cfd, bytes] : idle_bytes_) {
     if (IsLive(cfd)) {
-      cfd->ioptions()->shale_family->WatchWrites(cfd, now);
-      idle &= cfd->ioptions()->shale_family->idle();
+      cfd->ioptions()->shale_matrix->WatchWrites(cfd, now);
+      idle &= cfd->ioptions()->shale_matrix->idle();
     }
   }
   return idle;
 }
 
-void Matrix::Close() {
+void Scheduler::Close() {
   pacer_.Lift();
   pressure_.reset();
   allowance_.Leave();
 }
 
-void Matrix::AddStats(const Matrix* matrix,
-                      std::map<std::string, uint64_t>* stats) {
+void Scheduler::AddStats(const Scheduler* scheduler,
+                         std::map<std::string, uint64_t>* stats) {
   std::map<std::string, uint64_t>& out = *stats;
   const auto add = [&](const Census& census, size_t columns) {
     out["rows"] += census.held.rows;
@@ -341,19 +341,19 @@ void Matrix::AddStats(const Matrix* matrix,
     out["mapped_bytes"] += census.mapped_bytes;
   };
   add(Census(), 0);
-  if (matrix != nullptr) {
-    for (const auto& [cfd, idle] : matrix->idle_bytes_) {
-      const auto columns = cfd->ioptions()->shale_family->columns();
+  if (scheduler != nullptr) {
+    for (const auto& [cfd, idle] : scheduler->idle_bytes_) {
+      const auto columns = cfd->ioptions()->shale_matrix->columns();
       if (IsLive(cfd)) {
         add(CensusOf(cfd), columns == nullptr ? 0 : columns->size());
       }
     }
   }
-  out["l0_size"] = matrix ? matrix->budget() : 0;
-  out["write_rate_limit"] = matrix ? matrix->pacer_.rate() : 0;
-  out["paced_writes"] = matrix ? matrix->pacer_.waits() : 0;
+  out["l0_size"] = scheduler ? scheduler->budget() : 0;
+  out["write_rate_limit"] = scheduler ? scheduler->pacer_.rate() : 0;
+  out["paced_writes"] = scheduler ? scheduler->pacer_.waits() : 0;
 
-  const Counts counts = matrix ? matrix->counts_ : Counts();
+  const Counts counts = scheduler ? scheduler->counts_ : Counts();
   out["column_compactions"] = counts.drains;
   out["parallel_column_compactions"] = counts.parallel_drains;
   out["split_column_compactions"] = counts.split_drains;
@@ -372,21 +372,21 @@ void Matrix::AddStats(const Matrix* matrix,
   out["max_column_job_bytes"] = counts.max_column_job_bytes;
 }
 
-Matrix::RowTicket::RowTicket(Matrix* matrix, uint64_t written_bytes,
-                             uint64_t row_bytes)
-    : matrix_(matrix),
+Scheduler::RowTicket::RowTicket(Scheduler* scheduler, uint64_t written_bytes,
+                                uint64_t row_bytes)
+    : scheduler_(scheduler),
       written_bytes_(written_bytes),
       bytes_(std::min(row_bytes,
                       static_cast<uint64_t>(static_cast<double>(written_bytes) *
-                                            matrix->yield_ * 1.1))) {
-  const uint64_t incoming = matrix->incoming_bytes_ += bytes_;
+                                            scheduler->yield_ * 1.1))) {
+  const uint64_t incoming = scheduler->incoming_bytes_ += bytes_;
   const auto start = std::chrono::steady_clock::now();
   auto last_running = start;
   // Rows of over half of l0_size could never be drained and written at once.
-  while (incoming <= matrix->l0_size_ / 2 &&
-         matrix->drainable_bytes_ + incoming > matrix->budget_) {
+  while (incoming <= scheduler->l0_size_ / 2 &&
+         scheduler->drainable_bytes_ + incoming > scheduler->budget_) {
     const auto now = std::chrono::steady_clock::now();
-    last_running = matrix->running_compactions_ > 0 ? now : last_running;
+    last_running = scheduler->running_compactions_ > 0 ? now : last_running;
     if (now - last_running > kWaitForStart || now - start > kWaitForRoom) {
       break;
     }
@@ -394,8 +394,8 @@ Matrix::RowTicket::RowTicket(Matrix* matrix, uint64_t written_bytes,
   }
 }
 
-void Matrix::RowTicket::Settle(uint64_t row_bytes) {
-  matrix_->flushed_bytes_ += row_bytes;
+void Scheduler::RowTicket::Settle(uint64_t row_bytes) {
+  scheduler_->flushed_bytes_ += row_bytes;
   if (written_bytes_ == 0) {
     return;
   }
@@ -404,8 +404,8 @@ void Matrix::RowTicket::Settle(uint64_t row_bytes) {
   const double yield =
       std::clamp(static_cast<double>(row_bytes) / written, 0.001, 2.0);
   const double trust =
-      written / (written + static_cast<double>(matrix_->budget_) / 8);
-  matrix_->yield_ = matrix_->yield_ * (1 - trust) + yield * trust;
+      written / (written + static_cast<double>(scheduler_->budget_) / 8);
+  scheduler_->yield_ = scheduler_->yield_ * (1 - trust) + yield * trust;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

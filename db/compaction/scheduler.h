@@ -16,11 +16,11 @@
 #include <string>
 #include <vector>
 
-#include "shale/db/allowance.h"
-#include "shale/db/budget.h"
-#include "shale/db/cell_sizes.h"
-#include "shale/db/pacer.h"
-#include "shale/db/rent.h"
+#include "shale/db/compaction/allowance.h"
+#include "shale/db/compaction/budget.h"
+#include "shale/db/compaction/rent.h"
+#include "shale/db/flush/cell_sizes.h"
+#include "shale/db/write/pacer.h"
 
 namespace ROCKSDB_NAMESPACE {
 
@@ -31,10 +31,10 @@ class WriteControllerToken;
 
 namespace shale {
 
-class Matrix {
+class Scheduler {
  public:
-  Matrix(Limits limits, Medium medium, SystemClock* clock);
-  ~Matrix();
+  Scheduler(Limits limits, Medium medium, SystemClock* clock);
+  ~Scheduler();
 
   void Add(ColumnFamilyData* cfd) { idle_bytes_[cfd] = 0; }
   void Remove(ColumnFamilyData* cfd) { idle_bytes_.erase(cfd); }
@@ -72,7 +72,7 @@ class Matrix {
   void Close();
 
   // All are 0 for a null `matrix`.
-  static void AddStats(const Matrix* matrix,
+  static void AddStats(const Scheduler* scheduler,
                        std::map<std::string, uint64_t>* stats);
 
   // These need no lock.
@@ -89,16 +89,16 @@ class Matrix {
   // compactions that are running, and for nothing else.
   class RowTicket {
    public:
-    RowTicket(Matrix* matrix, uint64_t written_bytes, uint64_t row_bytes);
+    RowTicket(Scheduler* scheduler, uint64_t written_bytes, uint64_t row_bytes);
     RowTicket(const RowTicket&) = delete;
     RowTicket& operator=(const RowTicket&) = delete;
-    ~RowTicket() { matrix_->incoming_bytes_ -= bytes_; }
+    ~RowTicket() { scheduler_->incoming_bytes_ -= bytes_; }
 
     // What the row came to.
     void Settle(uint64_t row_bytes);
 
    private:
-    Matrix* const matrix_;
+    Scheduler* const scheduler_;
     const uint64_t written_bytes_;
     const uint64_t bytes_;
   };

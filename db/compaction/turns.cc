@@ -1,12 +1,12 @@
-// The hooks of db/hooks.h for what a DB does unprompted.
+// What a DB does unprompted, in its turns of upkeep.
 
 #include "db/column_family.h"
 #include "db/version_set.h"
 #include "monitoring/instrumented_mutex.h"
-#include "shale/db/column_picker.h"
-#include "shale/db/hooks.h"
+#include "shale/db/compaction/column_picker.h"
 #include "shale/db/instance.h"
 #include "shale/db/scale.h"
+#include "shale/hooks/lifecycle.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -17,10 +17,10 @@ void TakeTurn(const Instance& db, InstrumentedMutex* db_mutex,
   bool idle = false;
   {
     const InstrumentedMutexLock lock(db_mutex);
-    idle = db.matrix->PassTime();
+    idle = db.scheduler->PassTime();
     // No flush or compaction may come to end a limit that outlasts the writes.
-    db.matrix->Pace(families);
-    for (ColumnFamilyData* cfd : db.matrix->CompactingFamilies()) {
+    db.scheduler->Pace(families);
+    for (ColumnFamilyData* cfd : db.scheduler->CompactingFamilies()) {
       if (static_cast<const ColumnPicker*>(cfd->compaction_picker())
               ->HasMoves(*cfd->current()->storage_info())) {
         schedule(cfd);
@@ -41,19 +41,19 @@ Status StartUpkeep(const ImmutableDBOptions& options,
                    InstrumentedMutex* db_mutex, ColumnFamilySet* families,
                    std::function<void(ColumnFamilyData*)> schedule) {
   const Instance* db = options.shale_db.get();
-  if (db == nullptr || db->matrix == nullptr || db->read_only ||
+  if (db == nullptr || db->scheduler == nullptr || db->read_only ||
       !Scale::OfProcess().upkeep) {
     return Status::OK();
   }
-  return db->matrix->upkeep().Start([=, schedule = std::move(schedule)] {
+  return db->scheduler->upkeep().Start([=, schedule = std::move(schedule)] {
     TakeTurn(*db, db_mutex, families, schedule);
   });
 }
 
 void StopUpkeep(const ImmutableDBOptions& options) {
-  if (options.shale_db != nullptr && options.shale_db->matrix != nullptr) {
-    options.shale_db->matrix->upkeep().Stop();
-    options.shale_db->matrix->pacer().Lift();
+  if (options.shale_db != nullptr && options.shale_db->scheduler != nullptr) {
+    options.shale_db->scheduler->upkeep().Stop();
+    options.shale_db->scheduler->pacer().Lift();
   }
 }
 

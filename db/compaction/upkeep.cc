@@ -1,4 +1,4 @@
-#include "shale/db/upkeep.h"
+#include "shale/db/compaction/upkeep.h"
 
 #include <algorithm>
 #include <chrono>

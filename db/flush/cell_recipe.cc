@@ -1,9 +1,9 @@
-#include "shale/db/cell_recipe.h"
+#include "shale/db/flush/cell_recipe.h"
 
 #include "db/compaction/compaction_picker.h"
 #include "rocksdb/filter_policy.h"
 #include "shale/db/instance.h"
-#include "shale/db/l0_index.h"
+#include "shale/db/read/l0_index.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {

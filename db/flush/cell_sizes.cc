@@ -1,4 +1,4 @@
-#include "shale/db/cell_sizes.h"
+#include "shale/db/flush/cell_sizes.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "shale/db/row_survey.h"
+#include "shale/db/flush/row_survey.h"
 #include "shale/table/prefetch.h"
 #include "table/internal_iterator.h"
 

@@ -1,9 +1,11 @@
-#include "shale/db/placement.h"
+#include "shale/hooks/placement.h"
 
+#include "db/column_family.h"
 #include "db/compaction/compaction.h"
 #include "file/filename.h"
 #include "rocksdb/table.h"
-#include "shale/db/fold.h"
+#include "shale/db/compaction/fold.h"
+#include "shale/db/epochs.h"
 #include "shale/db/instance.h"
 #include "shale/env/requests.h"
 
@@ -26,8 +28,8 @@ TablePlacement::TablePlacement(const ImmutableOptions& ioptions,
                                const MutableCFOptions& options, int level,
                                uint64_t number) {
   if (GoesRemote(ioptions, options, level)) {
-    request_ = std::make_unique<RemoteRequest>(ioptions.shale_db->tiers.get(),
-                                               MakeTableFileName(number));
+    request_ = std::make_unique<TableRequest>(ioptions.shale_db->tiers.get(),
+                                              MakeTableFileName(number));
   }
 }
 
@@ -67,9 +69,30 @@ IOStatus SyncOutputs(const Compaction& compaction) {
 
 bool MustRewrite(const ImmutableOptions& ioptions,
                  const MutableCFOptions& options, int from, int to) {
-  return (from == 0 && ioptions.shale_family != nullptr) ||
+  return (from == 0 && ioptions.shale_matrix != nullptr) ||
          GoesRemote(ioptions, options, from) !=
              GoesRemote(ioptions, options, to);
+}
+
+std::optional<Status> PromoteCells(DB* db, ColumnFamilyHandle* family,
+                                   const std::vector<FileMetaData*>& files,
+                                   int level, InstrumentedMutex* db_mutex) {
+  const ColumnFamilyData& cfd =
+      *static_cast<ColumnFamilyHandleImpl*>(family)->cfd();
+  std::vector<std::string> names;
+  bool cells = false;
+  for (const FileMetaData* file : files) {
+    names.push_back(MakeTableFileName("", file->fd.GetNumber()));
+    cells |= IsInRow(file->epoch_number);
+  }
+  if (!cells || cfd.ioptions()->shale_matrix == nullptr) {
+    return std::nullopt;
+  }
+  CompactionOptions options;
+  options.output_file_size_limit =
+      cfd.GetLatestMutableCFOptions()->target_file_size_base;
+  const InstrumentedMutexUnlock unlock(db_mutex);
+  return db->CompactFiles(options, family, names, level);
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

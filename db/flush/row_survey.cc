@@ -1,4 +1,4 @@
-#include "shale/db/row_survey.h"
+#include "shale/db/flush/row_survey.h"
 
 #include "shale/table/row_format.h"
 
@@ -53,7 +53,7 @@ RowSurvey SurveyRow(const KeyOrder& order, InternalIterator* entries,
 }
 
 std::vector<TombstoneList> ClipTombstones(
-    const Columns& columns,
+    const Boundaries& columns,
     const std::vector<std::unique_ptr<FragmentedRangeTombstoneIterator>>& all) {
   const size_t timestamp_size = columns.comparator()->timestamp_size();
   std::vector<TombstoneList> lists(columns.size());

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "shale/db/compaction/boundaries.h"
 #include "shale/db/tombstones.h"
-#include "shale/nvm_l0/columns.h"
 #include "shale/table/key_order.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -33,7 +33,7 @@ void HalveSamples(std::vector<Sample>* samples);
 // Each column's part of the tombstones. A cell's range is that of its contents,
 // so they are cut for real, and not just by the file's bounds.
 std::vector<TombstoneList> ClipTombstones(
-    const Columns& columns,
+    const Boundaries& columns,
     const std::vector<std::unique_ptr<FragmentedRangeTombstoneIterator>>& all);
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -1,5 +1,3 @@
-#include "shale/db/row_writer.h"
-
 #include <cinttypes>
 
 #include "db/blob/blob_file_addition.h"
@@ -8,18 +6,19 @@
 #include "file/file_util.h"
 #include "file/filename.h"
 #include "file/sst_file_manager_impl.h"
-#include "shale/db/cell_recipe.h"
-#include "shale/db/column_entries.h"
+#include "shale/db/compaction/fold.h"
+#include "shale/db/compaction/matrix.h"
 #include "shale/db/epochs.h"
-#include "shale/db/family.h"
-#include "shale/db/fold.h"
+#include "shale/db/flush/cell_recipe.h"
+#include "shale/db/flush/column_entries.h"
+#include "shale/db/flush/row_survey.h"
 #include "shale/db/instance.h"
-#include "shale/db/l0_index.h"
-#include "shale/db/placement.h"
-#include "shale/db/row_survey.h"
+#include "shale/db/read/l0_index.h"
 #include "shale/db/scale.h"
 #include "shale/env/requests.h"
 #include "shale/env/row_sync.h"
+#include "shale/hooks/flush.h"
+#include "shale/hooks/placement.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -33,7 +32,7 @@ struct Forecast {
   std::vector<const std::string*> keys;
 };
 
-std::vector<Forecast> ForecastCells(const Columns& columns,
+std::vector<Forecast> ForecastCells(const Boundaries& columns,
                                     const RowSurvey& row) {
   std::vector<Forecast> cells(columns.size());
   size_t column = 0;
@@ -51,7 +50,7 @@ std::vector<Forecast> ForecastCells(const Columns& columns,
 // Whether to cut a row at `columns`. A small one is left whole, for a fold to
 // cut with others. With compaction off nothing drains, and cells would only
 // pile up.
-bool ShouldCut(const TableBuilderOptions& options, const Columns& columns,
+bool ShouldCut(const TableBuilderOptions& options, const Boundaries& columns,
                const RowSurvey& row, bool has_range_tombstones) {
   const ImmutableOptions& ioptions = options.ioptions;
   // Only the builder of cells can show the collectors a whole row.
@@ -67,7 +66,7 @@ bool ShouldCut(const TableBuilderOptions& options, const Columns& columns,
   const uint64_t count = std::count_if(
       cells.begin(), cells.end(), [](const auto& c) { return c.bytes > 0; });
   return row.cell_bytes >= std::max<uint64_t>(count, 2) *
-                               ioptions.shale_family->sizes().MinCell();
+                               ioptions.shale_matrix->sizes().MinCell();
 }
 
 // With compaction off nothing will ever compress the cells. So once they waste
@@ -90,7 +89,7 @@ void Accumulate(uint64_t* sum, uint64_t part) {
 }  // namespace
 
 uint64_t ReserveEpochs(ColumnFamilyData* cfd) {
-  if (cfd->ioptions()->shale_family == nullptr) {
+  if (cfd->ioptions()->shale_matrix == nullptr) {
     return cfd->NewEpochNumber();
   }
   const uint64_t first = NextRowEpoch(cfd->GetNextEpochNumber());
@@ -136,7 +135,7 @@ Status RowWriter::BuildTable(
   Table whole;
   whole.meta = *meta;
   Status s;
-  if (tboptions.ioptions.shale_family == nullptr) {
+  if (tboptions.ioptions.shale_matrix == nullptr) {
     const TablePlacement placement(tboptions.ioptions, tboptions.moptions, 0,
                                    meta->fd.GetNumber());
     s = build(tboptions, file_options, iter, std::move(range_del_iters),
@@ -172,23 +171,23 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
                              InternalIterator* entries,
                              const Tombstones& tombstones,
                              const BuildCell& build, Table* row) {
-  Family& family = *row_options.ioptions.shale_family;
-  const KeyOrder& order = family.order();
-  const RowSurvey survey = SurveyRow(order, entries, family.SamplesPerRow());
+  Matrix& matrix = *row_options.ioptions.shale_matrix;
+  const KeyOrder& order = matrix.order();
+  const RowSurvey survey = SurveyRow(order, entries, matrix.SamplesPerRow());
   if (!entries->status().ok()) {
     return entries->status();
   }
-  auto columns = family.PlanRow(survey, version, row_options.moptions);
+  auto columns = matrix.PlanRow(survey, version, row_options.moptions);
   if (!ShouldCut(row_options, *columns, survey, !tombstones.empty())) {
-    columns = std::make_shared<Columns>(order.ucmp());
+    columns = std::make_shared<Boundaries>(order.ucmp());
   }
   const std::vector<Forecast> forecasts = ForecastCells(*columns, survey);
   std::vector<TombstoneList> clipped = ClipTombstones(*columns, tombstones);
   for (const auto& fragments : tombstones) {
     row->input_entries += fragments->num_unfragmented_tombstones();
   }
-  Matrix::RowTicket ticket(&family.matrix(), survey.written_bytes,
-                           survey.cell_bytes);
+  Scheduler::RowTicket ticket(&matrix.scheduler(), survey.written_bytes,
+                              survey.cell_bytes);
 
   const FileMetaData blank = row->meta;
   CellRecipe recipe(row_options.ioptions, row_options.moptions, version,
@@ -237,8 +236,8 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
                                 ? blank.fd.GetNumber()
                                 : versions->NewFileNumber();
     cell.meta.fd = FileDescriptor(number, 0, 0);
-    CellRequest request(db.tiers.get(), &sync, MakeTableFileName(number),
-                        forecast.bytes + kCellFixedBytes);
+    TableRequest request(db.tiers.get(), MakeTableFileName(number), &sync,
+                         forecast.bytes + kCellFixedBytes);
     format.length_to_fill = &request.length_to_fill;
     Status s = build(
         compress ? row_options : recipe.BuilderOptionsFor(row_options, number),

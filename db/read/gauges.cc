@@ -1,13 +1,13 @@
-#include "shale/db/gauges.h"
+#include "shale/hooks/gauges.h"
 
 #include <cmath>
 #include <unordered_set>
 
 #include "db/column_family.h"
 #include "db/version_set.h"
-#include "shale/db/family.h"
+#include "shale/db/compaction/matrix.h"
 #include "shale/db/instance.h"
-#include "shale/db/l0_index.h"
+#include "shale/db/read/l0_index.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -28,15 +28,15 @@ int FilesAtLevel(ColumnFamilyData* cfd, int level) {
   if (options.disable_auto_compactions) {
     return rows;
   }
-  Matrix& matrix = version.shale_family->matrix();
+  Scheduler& scheduler = version.shale_matrix->scheduler();
   const int slowdown = options.level0_slowdown_writes_trigger;
   int count = options.level0_file_num_compaction_trigger;
   if (version.l0_delay_trigger_count() >= options.level0_stop_writes_trigger) {
     count = options.level0_stop_writes_trigger;
-  } else if (matrix.pacer().rate() != 0) {
+  } else if (scheduler.pacer().rate() != 0) {
     count = std::max(slowdown, count);
   } else {
-    count -= matrix.MustDrain(cfd) || matrix.RunsInL0(cfd) ? 0 : 1;
+    count -= scheduler.MustDrain(cfd) || scheduler.RunsInL0(cfd) ? 0 : 1;
     count = slowdown > 0 ? std::min(count, slowdown - 1) : count;
   }
   return std::clamp(count, 0, rows);
@@ -45,7 +45,7 @@ int FilesAtLevel(ColumnFamilyData* cfd, int level) {
 uint64_t DelayedWriteRate(const ImmutableDBOptions& options,
                           uint64_t stock_rate) {
   const Instance* db = options.shale_db.get();
-  const uint64_t rate = db && db->matrix ? db->matrix->pacer().rate() : 0;
+  const uint64_t rate = db && db->scheduler ? db->scheduler->pacer().rate() : 0;
   return rate == 0 || stock_rate == 0 ? rate + stock_rate
                                       : std::min(rate, stock_rate);
 }
@@ -55,14 +55,14 @@ uint64_t DelayedWriteRate(const ImmutableDBOptions& options,
 uint64_t EstimateKeys(const VersionStorageInfo& version) {
   const Census& census = version.shale_l0->census();
   return Round(census.keys -
-               version.shale_family->base_overwrites().value_or(0) *
+               version.shale_matrix->base_overwrites().value_or(0) *
                    census.replaceable_keys);
 }
 
 uint64_t EstimateLiveBytes(const VersionStorageInfo& version) {
   const Census& census = version.shale_l0->census();
   uint64_t bytes = Round(census.live_bytes -
-                         version.shale_family->base_overwrites().value_or(0.5) *
+                         version.shale_matrix->base_overwrites().value_or(0.5) *
                              static_cast<double>(census.held.base_may_replace));
   for (const auto& blobs : version.GetBlobFiles()) {
     bytes += blobs->GetTotalBlobBytes() - blobs->GetGarbageBlobBytes();

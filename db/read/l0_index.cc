@@ -1,23 +1,23 @@
-#include "shale/db/l0_index.h"
+#include "shale/db/read/l0_index.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "db/version_set.h"
-#include "shale/db/family.h"
+#include "shale/db/compaction/matrix.h"
 #include "shale/db/file_range.h"
-#include "shale/db/scan_plan.h"
+#include "shale/db/read/scan_plan.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-L0Index::L0Index(Family* family, const VersionStorageInfo& version,
+L0Index::L0Index(Matrix* matrix, const VersionStorageInfo& version,
                  const ImmutableOptions& ioptions,
                  const MutableCFOptions& options)
-    : order_(family->order()),
-      rent_(family->read_rent()),
+    : order_(matrix->order()),
+      rent_(matrix->read_rent()),
       files_(version.LevelFiles(0).empty() ? LevelFilesBrief()
                                            : version.LevelFilesBrief(0)),
-      census_(family->TakeCensus(version, ioptions, options)),
+      census_(matrix->TakeCensus(version, ioptions, options)),
       spans_(files_.num_files) {
   const auto* table =
       options.table_factory->GetOptions<BlockBasedTableOptions>();
@@ -111,7 +111,7 @@ void L0Index::PrepareLookups(Segment* segment) const {
         reader->Load().ok()) {
       tables.push_back(&reader->table());
       policy = reader->policy();
-      segment->stacked.push_back(position);
+      segment->cells.push_back(position);
       segment->lookup_nanos +=
           reader->table().filter() != nullptr ? kFilterNanos : kCellNanos;
     } else {
@@ -120,7 +120,7 @@ void L0Index::PrepareLookups(Segment* segment) const {
     }
   }
   if (!tables.empty()) {
-    segment->stack.emplace(tables, policy, prefixes());
+    segment->column.emplace(tables, policy, prefixes());
   }
 }
 
@@ -136,15 +136,15 @@ size_t L0Index::FindFiles(const Slice& internal_key,
   const Segment& segment = ForLookups(number);
   PayRent(number, segment.lookup_nanos, kFreeGetNanos);
   const auto first = static_cast<ptrdiff_t>(found->size());
-  if (segment.stack) {
-    if (segment.stack->FindHolders(internal_key, found)) {
+  if (segment.column) {
+    if (segment.column->FindHolders(internal_key, found)) {
       // Stock would probe no filter past the first that matches.
       tickers_.Spared(found->begin() + first == found->end()
-                          ? segment.stacked.size()
+                          ? segment.cells.size()
                           : (*found)[first]);
     }
     for (auto lane = found->begin() + first; lane != found->end(); ++lane) {
-      *lane = segment.stacked[*lane];
+      *lane = segment.cells[*lane];
     }
   }
   if (!segment.others.empty()) {
@@ -176,22 +176,23 @@ double L0Index::BytesBefore(
   for (const uint32_t position : segment.others) {
     add(position, static_cast<double>(offset_in(file(position))));
   }
-  if (segment.stack) {
-    Probe probe = segment.stack->MakeProbe(internal_key, /*past_equal=*/false,
-                                           /*verify=*/false);
-    std::vector<uint32_t> entries(segment.stacked.size());
-    segment.stack->Cascade(&probe, entries.data());
+  if (segment.column) {
+    Probe probe = segment.column->MakeProbe(internal_key, /*past_equal=*/false,
+                                            /*verify=*/false);
+    std::vector<uint32_t> entries(segment.cells.size());
+    segment.column->Cascade(&probe, entries.data());
     for (size_t lane = 0; lane < entries.size(); ++lane) {
-      const uint32_t position = segment.stacked[lane];
-      add(position, segment.stack->lane(lane).table->PartBefore(entries[lane]) *
-                        static_cast<double>(file(position).fd.GetFileSize()));
+      const uint32_t position = segment.cells[lane];
+      add(position,
+          segment.column->lane(lane).table->PartBefore(entries[lane]) *
+              static_cast<double>(file(position).fd.GetFileSize()));
     }
   }
   if (live) {
-    PayRent(number,
-            segment.stacked.size() * kLaneNanos +
-                segment.others.size() * kTableNanos,
-            kFreeSeekNanos);
+    PayRent(
+        number,
+        segment.cells.size() * kLaneNanos + segment.others.size() * kTableNanos,
+        kFreeSeekNanos);
   }
   return bytes;
 }

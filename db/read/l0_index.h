@@ -17,19 +17,19 @@
 #include <vector>
 
 #include "db/version_edit.h"
-#include "shale/db/census.h"
-#include "shale/db/read_rent.h"
+#include "shale/db/compaction/census.h"
+#include "shale/db/read/read_rent.h"
 #include "shale/table/cell_reader.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-class Family;
+class Matrix;
 struct ScanPlan;
 
 class L0Index {
  public:
   // `family` outlives the index.
-  L0Index(Family* family, const VersionStorageInfo& version,
+  L0Index(Matrix* matrix, const VersionStorageInfo& version,
           const ImmutableOptions& ioptions, const MutableCFOptions& options);
   ~L0Index();
 
@@ -93,8 +93,8 @@ class L0Index {
     // For point lookups: the cells that their filters or hints can rule out,
     // and the other files.
     std::once_flag once;
-    std::optional<RowStack> stack;
-    std::vector<uint32_t> stacked;
+    std::optional<Column> column;
+    std::vector<uint32_t> cells;
     std::vector<uint32_t> others;
     uint64_t lookup_nanos = 0;
 

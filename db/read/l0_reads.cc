@@ -1,11 +1,10 @@
-#include "shale/db/l0_reads.h"
-
 #include <algorithm>
 
 #include "db/range_del_aggregator.h"
 #include "shale/db/instance.h"
-#include "shale/db/layer_iterator.h"
+#include "shale/db/read/layer_iterator.h"
 #include "shale/env/requests.h"
+#include "shale/hooks/reads.h"
 #include "table/block_based/block_based_table_builder.h"
 #include "table/merging_iterator.h"
 #include "util/random.h"
@@ -13,11 +12,11 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-class OwningStackIterator : private RowStack, public StackIterator {
+class OwningColumnIterator : private Column, public ColumnIterator {
  public:
-  OwningStackIterator(const std::vector<const RowTable*>& tables, bool verify)
-      : RowStack(tables, nullptr),
-        StackIterator(this, verify, /*lazy_values=*/false) {}
+  OwningColumnIterator(const std::vector<const RowTable*>& tables, bool verify)
+      : Column(tables, nullptr),
+        ColumnIterator(this, verify, /*lazy_values=*/false) {}
 };
 
 // Has no entries. It books what each seek costs in the runs that stock reads.
@@ -172,12 +171,12 @@ InternalIterator* ColumnInput::NewIterator(const ReadOptions& options) const {
   for (const FileMetaData* file : files_) {
     tables.push_back(&CellReader::From(file->fd.table_reader)->table());
   }
-  return new OwningStackIterator(tables, options.verify_checksums);
+  return new OwningColumnIterator(tables, options.verify_checksums);
 }
 
 CellOpener::CellOpener(const ImmutableOptions& ioptions, int level)
     : ioptions_(ioptions) {
-  if (level == 0 && ioptions.shale_family != nullptr) {
+  if (level == 0 && ioptions.shale_matrix != nullptr) {
     request_ = std::make_unique<MappingRequest>();
   }
 }

@@ -1,15 +1,15 @@
-#include "shale/db/layer_iterator.h"
+#include "shale/db/read/layer_iterator.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
 // Returns whether the segment has cells to read. If not, there is no position.
 bool LayerIterator::Open(size_t segment) {
-  const CellLayer::Column& column = layer_.column(segment);
+  const CellLayer::Part& part = layer_.part(segment);
   segment_ = segment;
-  overhangs_ = column.overhangs;
-  Invalidate(column.status);
-  SwitchTo(column.stack ? &*column.stack : nullptr);
-  return column.stack.has_value();
+  overhangs_ = part.overhangs;
+  Invalidate(part.status);
+  SwitchTo(part.column ? &*part.column : nullptr);
+  return part.column.has_value();
 }
 
 // As in stock's tables, whose results past the prefix are then undefined.
@@ -42,15 +42,15 @@ bool LayerIterator::MayHavePrefix(const Slice& target, bool backward) const {
        prefixes->Has(index_.start(segment_ + 1), prefix))) {
     return true;
   }
-  const auto& stack = layer_.column(segment_).stack;
-  const bool matched = stack && stack->HoldsPrefix(target, prefix);
+  const auto& column = layer_.part(segment_).column;
+  const bool matched = column && column->HoldsPrefix(target, prefix);
   index_.tickers().Sought(matched);
   return matched;
 }
 
 bool LayerIterator::OpenAt(const Slice& target, bool backward) {
   const bool has_cells = Open(index_.FindSegment(order_.Bare(target)));
-  const size_t lanes = has_cells ? layer_.column(segment_).stack->size() : 0;
+  const size_t lanes = has_cells ? layer_.part(segment_).column->size() : 0;
   const bool wanted = status().ok() && MayHavePrefix(target, backward);
   index_.PayRent(segment_, lanes * (wanted ? kLaneNanos : kFilterNanos),
                  wanted ? kFreeSeekNanos : kFreeGetNanos);
@@ -74,14 +74,14 @@ inline void LayerIterator::PayIfDead(const Slice& passed) const {
 
 void LayerIterator::SeekToFirst() {
   if (Open(0)) {
-    StackIterator::SeekToFirst();
+    ColumnIterator::SeekToFirst();
   }
   SkipForward();
 }
 
 void LayerIterator::SeekToLast() {
   if (Open(index_.num_segments() - 1)) {
-    StackIterator::SeekToLast();
+    ColumnIterator::SeekToLast();
   }
   SkipBackward();
 }
@@ -100,14 +100,14 @@ void LayerIterator::SeekForPrev(const Slice& target) {
 
 void LayerIterator::Next() {
   const Slice passed = key();
-  StackIterator::Next();
+  ColumnIterator::Next();
   SkipForward();
   PayIfDead(passed);
 }
 
 void LayerIterator::Prev() {
   const Slice passed = key();
-  StackIterator::Prev();
+  ColumnIterator::Prev();
   SkipBackward();
   PayIfDead(passed);
 }
@@ -129,9 +129,9 @@ void LayerIterator::SkipForward() {
       continue;
     }
     if (overhangs_) {
-      StackIterator::Seek(order_.Before(end));
+      ColumnIterator::Seek(order_.Before(end));
     } else {
-      StackIterator::SeekToFirst();
+      ColumnIterator::SeekToFirst();
     }
   }
 }
@@ -153,9 +153,9 @@ void LayerIterator::SkipBackward() {
       continue;
     }
     if (overhangs_) {
-      StackIterator::SeekForPrev(order_.Before(start));
+      ColumnIterator::SeekForPrev(order_.Before(start));
     } else {
-      StackIterator::SeekToLast();
+      ColumnIterator::SeekToLast();
     }
   }
 }

@@ -2,17 +2,17 @@
 
 #pragma once
 
-#include "shale/db/scan_plan.h"
-#include "shale/table/stack_iterator.h"
+#include "shale/db/read/scan_plan.h"
+#include "shale/table/column_iterator.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-class LayerIterator final : public StackIterator {
+class LayerIterator final : public ColumnIterator {
  public:
   // `layer` and `options` outlive the iterator.
   LayerIterator(const CellLayer& layer, const ReadOptions& options,
                 bool lazy_values)
-      : StackIterator(nullptr, options.verify_checksums, lazy_values),
+      : ColumnIterator(nullptr, options.verify_checksums, lazy_values),
         layer_(layer),
         index_(layer.index()),
         order_(index_.order()),

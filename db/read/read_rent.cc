@@ -1,4 +1,4 @@
-#include "shale/db/read_rent.h"
+#include "shale/db/read/read_rent.h"
 
 #include <algorithm>
 #include <utility>
@@ -34,7 +34,7 @@ void ReadRent::Pay(uint64_t nanos, const Slice& key) {
 }
 
 std::vector<uint64_t> ReadRent::Read(
-    const std::shared_ptr<const Columns>& columns) {
+    const std::shared_ptr<const Boundaries>& columns) {
   const std::lock_guard lock(mutex_);
   if (columns != columns_) {
     std::vector<uint64_t> moved(columns->size());

@@ -10,8 +10,8 @@
 #include <mutex>
 #include <vector>
 
-#include "shale/db/upkeep.h"
-#include "shale/nvm_l0/columns.h"
+#include "shale/db/compaction/boundaries.h"
+#include "shale/db/compaction/upkeep.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -35,7 +35,7 @@ class ReadRent {
   void Pay(uint64_t nanos, const Slice& key);
 
   // The rent of each of `columns`, by which it is booked from now on.
-  std::vector<uint64_t> Read(const std::shared_ptr<const Columns>& columns);
+  std::vector<uint64_t> Read(const std::shared_ptr<const Boundaries>& columns);
 
   // Rings for upkeep once so much more has been paid, in all columns together.
   void RingAfter(uint64_t nanos);
@@ -46,7 +46,7 @@ class ReadRent {
  private:
   Upkeep* const upkeep_;
   std::mutex mutex_;
-  std::shared_ptr<const Columns> columns_;
+  std::shared_ptr<const Boundaries> columns_;
   std::vector<uint64_t> rents_;
   uint64_t until_ring_ = UINT64_MAX;
 };

@@ -1,4 +1,4 @@
-#include "shale/db/scan_plan.h"
+#include "shale/db/read/scan_plan.h"
 
 #include <algorithm>
 
@@ -72,7 +72,7 @@ uint32_t EndOfCellLayer(const L0Index& index, uint32_t begin,
 }  // namespace
 
 CellLayer::CellLayer(const L0Index& index, uint32_t begin, uint32_t end)
-    : index_(index), begin_(begin), end_(end), columns_(index.num_segments()) {
+    : index_(index), begin_(begin), end_(end), parts_(index.num_segments()) {
   TombstoneList list;
   for (uint32_t position = begin; position < end; ++position) {
     if (index.cell(position)->has_range_tombstones()) {
@@ -88,13 +88,13 @@ CellLayer::CellLayer(const L0Index& index, uint32_t begin, uint32_t end)
   tombstones_ = std::move(list).Fragment(index.order().icmp());
 }
 
-const CellLayer::Column& CellLayer::column(size_t segment) const {
-  LazyColumn& column = columns_[segment];
-  std::call_once(column.once, [&] { Open(segment, &column); });
-  return column;
+const CellLayer::Part& CellLayer::part(size_t segment) const {
+  LazyPart& part = parts_[segment];
+  std::call_once(part.once, [&] { Open(segment, &part); });
+  return part;
 }
 
-void CellLayer::Open(size_t segment, Column* column) const {
+void CellLayer::Open(size_t segment, Part* part) const {
   std::vector<const RowTable*> tables;
   SearchPolicy* policy = nullptr;
   for (const uint32_t position : index_.positions(segment)) {
@@ -102,17 +102,17 @@ void CellLayer::Open(size_t segment, Column* column) const {
       continue;
     }
     const CellReader& cell = *index_.cell(position);
-    column->status = cell.Load();
-    if (!column->status.ok()) {
+    part->status = cell.Load();
+    if (!part->status.ok()) {
       return;
     }
     tables.push_back(&cell.table());
     policy = cell.policy();
     const auto [first, last] = index_.span(position);
-    column->overhangs |= first != last;
+    part->overhangs |= first != last;
   }
   if (!tables.empty()) {
-    column->stack.emplace(tables, policy, index_.prefixes());
+    part->column.emplace(tables, policy, index_.prefixes());
   }
 }
 

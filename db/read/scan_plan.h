@@ -16,39 +16,39 @@
 #include <vector>
 
 #include "db/range_tombstone_fragmenter.h"
-#include "shale/db/l0_index.h"
+#include "shale/db/read/l0_index.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
 // The cells at the positions from `begin` up to `end`, read by hints.
 class CellLayer {
  public:
-  struct Column {
+  struct Part {
     Status status;
-    std::optional<RowStack> stack;  // Nothing if the layer has no cell here.
-    bool overhangs = false;         // Some cell has keys outside the segment.
+    std::optional<Column> column;  // Nothing if the layer has no cell here.
+    bool overhangs = false;        // Some cell has keys outside the segment.
   };
 
   CellLayer(const L0Index& index, uint32_t begin, uint32_t end);
 
   const L0Index& index() const { return index_; }
-  const Column& column(size_t segment) const;
+  const Part& part(size_t segment) const;
 
   // Null if there are none.
   FragmentedRangeTombstoneList* tombstones() const { return tombstones_.get(); }
 
  private:
-  struct LazyColumn : Column {
+  struct LazyPart : Part {
     std::once_flag once;
   };
 
-  void Open(size_t segment, Column* column) const;
+  void Open(size_t segment, Part* part) const;
 
   const L0Index& index_;
   const uint32_t begin_;
   const uint32_t end_;
   std::unique_ptr<FragmentedRangeTombstoneList> tombstones_;
-  mutable std::vector<LazyColumn> columns_;
+  mutable std::vector<LazyPart> parts_;
 };
 
 // Files that do not overlap, in key order, for one of stock's level iterators.

@@ -1,4 +1,4 @@
-#include "shale/db/pacer.h"
+#include "shale/db/write/pacer.h"
 
 #include <algorithm>
 #include <utility>

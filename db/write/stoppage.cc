@@ -1,4 +1,4 @@
-#include "shale/db/stoppage.h"
+#include "shale/hooks/stoppage.h"
 
 #include <algorithm>
 
@@ -33,8 +33,8 @@ bool OnBackgroundError(const ImmutableDBOptions& options, const Status& error,
   const bool from_server = IsFromServer(*db, error);
   if (from_server || (db->device && !options.paranoid_checks)) {
     Note(error, &db->tiers->failed_jobs);
-    if (db->matrix != nullptr) {
-      db->matrix->JobFailed(error);
+    if (db->scheduler != nullptr) {
+      db->scheduler->JobFailed(error);
     }
     if (flush) {
       Note(error, &db->tiers->failed_flushes);

@@ -44,10 +44,11 @@ Cache::~Cache() {
 IOStatus Cache::Start() {
   SHALE_REMOTE_TRY(NewMagic(&magic_));
   const uint64_t size = PoolSize(frames_);
-  pool_fd_ = Fd(memfd_create("shale-pool", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  pool_fd_ =
+      Descriptor(memfd_create("shale-pool", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!pool_fd_.valid() ||
       ftruncate(pool_fd_.get(), static_cast<off_t>(size)) != 0) {
-    return SystemError("cannot create the pool", errno);
+    return SystemError("creating", "the pool", errno);
   }
   SHALE_REMOTE_TRY(pool_.MapShared(pool_fd_.get(), size, /*writable=*/true));
   madvise(pool_.data(), size, MADV_HUGEPAGE);
@@ -56,7 +57,7 @@ IOStatus Cache::Start() {
   if (fcntl(pool_fd_.get(), F_ADD_SEALS,
             F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) !=
       0) {
-    return SystemError("cannot seal the pool (Linux 5.1 is needed)", errno);
+    return SystemError("sealing", "the pool (Linux 5.1 is needed)", errno);
   }
   metrics_->pool_bytes = frames_ * kUnitSize;
   return StartThread(

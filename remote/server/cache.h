@@ -130,7 +130,7 @@ class Cache {
   ServerMetrics* const metrics_;
   const uint64_t frames_;
   uint64_t magic_ = 0;
-  Fd pool_fd_;
+  Descriptor pool_fd_;
   Mapping pool_;
   ReadGate copiers_;
   std::thread promoter_;

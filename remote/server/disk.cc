@@ -25,7 +25,7 @@ IOStatus ReadBlob(const Blob& blob, int fd, const DiskRead& read) {
     if (n < 0) {
       const int error = errno;
       if (error != EINTR) {
-        return SystemError("cannot read " + blob.path, error);
+        return SystemError("reading", blob.path, error);
       }
       continue;
     }
@@ -38,7 +38,7 @@ IOStatus ReadBlob(const Blob& blob, int fd, const DiskRead& read) {
 }
 
 IOStatus DescriptorCache::Get(const std::shared_ptr<Blob>& blob,
-                              std::shared_ptr<Fd>* fd) {
+                              std::shared_ptr<Descriptor>* fd) {
   std::unique_lock lock(mutex_);
   if (const auto found = index_.find(blob.get()); found != index_.end()) {
     entries_.splice(entries_.begin(), entries_, found->second);
@@ -52,9 +52,9 @@ IOStatus DescriptorCache::Get(const std::shared_ptr<Blob>& blob,
   }
   if (opened < 0) {
     const int error = errno;
-    return SystemError("cannot open " + blob->path, error);
+    return SystemError("opening", blob->path, error);
   }
-  *fd = std::make_shared<Fd>(opened);
+  *fd = std::make_shared<Descriptor>(opened);
   lock.lock();
   if (!blob->removed && index_.count(blob.get()) == 0) {
     entries_.emplace_front(blob, *fd);
@@ -68,7 +68,8 @@ IOStatus DescriptorCache::Get(const std::shared_ptr<Blob>& blob,
 }
 
 void DescriptorCache::Forget(const Blob* blob) {
-  std::shared_ptr<Fd> closed;  // A last close frees blocks, so do it unlocked.
+  std::shared_ptr<Descriptor>
+      closed;  // A last close frees blocks, so do it unlocked.
   const std::lock_guard lock(mutex_);
   if (const auto found = index_.find(blob); found != index_.end()) {
     closed = std::move(found->second->second);

@@ -28,12 +28,13 @@ IOStatus ReadBlob(const Blob& blob, int fd, const DiskRead& read);
 // hold more files than the server has descriptors. Thread-safe.
 class DescriptorCache {
  public:
-  IOStatus Get(const std::shared_ptr<Blob>& blob, std::shared_ptr<Fd>* fd);
+  IOStatus Get(const std::shared_ptr<Blob>& blob,
+               std::shared_ptr<Descriptor>* fd);
   // For a blob that is marked as removed.
   void Forget(const Blob* blob);
 
  private:
-  using Entry = std::pair<std::shared_ptr<Blob>, std::shared_ptr<Fd>>;
+  using Entry = std::pair<std::shared_ptr<Blob>, std::shared_ptr<Descriptor>>;
 
   std::mutex mutex_;
   std::list<Entry> entries_;  // The most recently used is first.

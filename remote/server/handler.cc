@@ -235,7 +235,7 @@ IOStatus Handler::Gather(const ReadRequest& request, char* buffer,
   if (disk_reads_.empty()) {
     return IOStatus::OK();
   }
-  std::shared_ptr<Fd> fd;
+  std::shared_ptr<Descriptor> fd;
   uint64_t by_ring = 0;
   IOStatus s = context_->descriptors.Get(handle->blob(), &fd);
   if (s.ok()) {

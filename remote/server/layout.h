@@ -35,22 +35,19 @@ IOStatus ReadMeta(const std::string& space_dir, Meta* meta);
 IOStatus WriteMeta(const std::string& space_dir, const Meta& meta);
 
 // Creates `dir` or checks its format, and locks it for as long as `lock` lives.
-IOStatus OpenServerDirectory(const std::string& dir, Fd* lock);
+IOStatus OpenServerDirectory(const std::string& dir, Descriptor* lock);
 
 std::string FormatFileId(uint64_t id);
 std::optional<uint64_t> ParseFileId(const std::string& text);
 
 // Durable, parents included.
 IOStatus MakeDirectories(const std::string& dir);
-IOStatus SyncDirectory(const std::string& dir);
 // A missing directory is empty.
-IOStatus ListDirectory(const std::string& dir, std::vector<std::string>* names);
+IOStatus ListIfPresent(const std::string& dir, std::vector<std::string>* names);
 IOStatus RemoveTree(const std::string& dir);
 bool Exists(const std::string& path);
-IOStatus WriteFully(int fd, const Slice& data, uint64_t offset,
-                    const std::string& path);
 
 // The status of a call that returns 0 or sets errno.
-IOStatus CheckCall(int result, const char* verb, const std::string& path);
+IOStatus CheckCall(int result, const char* action, const std::string& path);
 
 }  // namespace ROCKSDB_NAMESPACE::shale::remote

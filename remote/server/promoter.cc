@@ -67,7 +67,7 @@ void Cache::LoadNewFile(Lock& lock) {
   const std::shared_ptr<File> file = std::move(new_files_.front());
   new_files_.pop_front();
   lock.unlock();
-  const Fd fd(open(file->blob->path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor fd(open(file->blob->path.c_str(), O_RDONLY | O_CLOEXEC));
   lock.lock();
   if (!fd.valid()) {
     return;
@@ -185,7 +185,7 @@ void Cache::AwaitAcknowledgments(Lock& lock) {
 }
 
 IOStatus Cache::Fill(const Load& load, int fd) {
-  std::shared_ptr<Fd> direct;
+  std::shared_ptr<Descriptor> direct;
   if (fd < 0) {
     SHALE_REMOTE_TRY(descriptors_->Get(load.file->blob, &direct));
     fd = direct->get();

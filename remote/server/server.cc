@@ -77,9 +77,9 @@ class RunningServer final : public Server {
       SHALE_REMOTE_TRY(AddPort("tcp://" + options.metrics_listen));
       ports_.back().for_metrics = true;
     }
-    stop_ = Fd(eventfd(0, EFD_CLOEXEC));
+    stop_ = Descriptor(eventfd(0, EFD_CLOEXEC));
     if (!stop_.valid()) {
-      return SystemError("eventfd", errno);
+      return SystemError("creating", "an eventfd", errno);
     }
     SHALE_REMOTE_TRY(context_.buffers.Allocate());
     SHALE_REMOTE_TRY(context_.cache.Start());
@@ -239,7 +239,7 @@ class RunningServer final : public Server {
   std::list<Port> ports_;
   std::vector<std::string> uris_;
   uint16_t metrics_port_ = 0;
-  Fd stop_;  // Readable once the server is stopping.
+  Descriptor stop_;  // Readable once the server is stopping.
   std::vector<std::thread> threads_;
 
   std::mutex mutex_;

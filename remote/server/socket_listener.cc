@@ -17,7 +17,7 @@ const char* PathOf(const Address& address) {
 // A killed server leaves its socket behind. Anything else there is left alone.
 void RemoveStaleSocket(const Address& address) {
   struct stat status {};
-  const Fd probe(
+  const Descriptor probe(
       socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (lstat(PathOf(address), &status) == 0 && S_ISSOCK(status.st_mode) &&
       connect(probe.get(), address.get(), address.size) != 0 &&
@@ -38,8 +38,8 @@ class SocketListener final : public Listener {
 
   IOStatus Listen() {
     const bool local = address_.transport == Transport::kShm;
-    socket_ = Fd(socket(address_.storage.ss_family,
-                        SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    socket_ = Descriptor(socket(address_.storage.ss_family,
+                                SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (!socket_.valid()) {
       return NetworkError("socket", errno);
     }
@@ -65,7 +65,7 @@ class SocketListener final : public Listener {
   int fd() const override { return socket_.get(); }
 
   IOStatus Accept(std::unique_ptr<Stream>* stream) override {
-    Fd accepted(accept4(fd(), nullptr, nullptr, SOCK_CLOEXEC));
+    Descriptor accepted(accept4(fd(), nullptr, nullptr, SOCK_CLOEXEC));
     if (accepted.valid()) {
       *stream =
           NewSocketStream(std::move(accepted), address_.transport, pool_fd_);
@@ -80,7 +80,7 @@ class SocketListener final : public Listener {
  private:
   Address address_;
   const int pool_fd_;
-  Fd socket_;
+  Descriptor socket_;
   bool owns_path_ = false;
 };
 

@@ -21,24 +21,24 @@ IOStatus Space::LoadFiles() {
     return IOStatus::Corruption(dir_ + " lacks data/ or files/");
   }
   std::vector<std::string> entries;
-  SHALE_REMOTE_TRY(ListDirectory(dir_ + "/data", &entries));
+  SHALE_REMOTE_TRY(ListIfPresent(dir_ + "/data", &entries));
   for (const std::string& entry : entries) {
     if (const std::optional<uint64_t> file_id = ParseFileId(entry)) {
       const std::shared_ptr<Blob> blob = AddBlobLocked(*file_id);
       struct stat status {};
-      SHALE_REMOTE_TRY(
-          CheckCall(stat(blob->path.c_str(), &status), "examine", blob->path));
+      SHALE_REMOTE_TRY(CheckCall(stat(blob->path.c_str(), &status), "examining",
+                                 blob->path));
       blob->size = status.st_size;
       blob->modified = status.st_mtime;
       blob->keep_until = After(options_.file_grace);
     }
   }
-  SHALE_REMOTE_TRY(ListDirectory(dir_ + "/files", &entries));
+  SHALE_REMOTE_TRY(ListIfPresent(dir_ + "/files", &entries));
   for (const std::string& name : entries) {
     const std::string path = NamePath(name);
     std::string target(64, '\0');
     const ssize_t size = readlink(path.c_str(), target.data(), target.size());
-    SHALE_REMOTE_TRY(CheckCall(size < 0 ? -1 : 0, "read the link", path));
+    SHALE_REMOTE_TRY(CheckCall(size < 0 ? -1 : 0, "reading the link", path));
     target.resize(size);
     const std::optional<uint64_t> file_id =
         target.rfind(kLinkPrefix, 0) == 0
@@ -61,7 +61,7 @@ IOStatus Space::LoadFiles() {
 IOStatus Space::RemoveDanglingLocked() {
   for (; !dangling_.empty(); dangling_.pop_back()) {
     const std::string& path = dangling_.back();
-    SHALE_REMOTE_TRY(CheckCall(unlink(path.c_str()), "remove", path));
+    SHALE_REMOTE_TRY(CheckCall(unlink(path.c_str()), "removing", path));
   }
   return IOStatus::OK();
 }
@@ -104,9 +104,9 @@ IOStatus Space::Create(const CreateRequest& request, const CallerPtr& caller,
   lopsided_ = false;
   // A repeated request finds some or all of its work done.
   const std::shared_ptr<Blob> created = AddBlobLocked(request.file_id);
-  const Fd fd(
+  const Descriptor fd(
       open(created->path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0640));
-  SHALE_REMOTE_TRY(CheckCall(fd.valid() ? 0 : -1, "create", created->path));
+  SHALE_REMOTE_TRY(CheckCall(fd.valid() ? 0 : -1, "creating", created->path));
   created->modified = time(nullptr);
   if (FindLocked(request.name) != nullptr) {
     SHALE_REMOTE_TRY(RemoveLinkLocked(request.name));
@@ -118,8 +118,8 @@ IOStatus Space::Create(const CreateRequest& request, const CallerPtr& caller,
 }
 
 IOStatus Space::SyncNames() const {
-  SHALE_REMOTE_TRY(SyncDirectory(dir_ + "/data"));
-  return SyncDirectory(dir_ + "/files");
+  SHALE_REMOTE_TRY(SyncDirectory(dir_ + "/data", SystemError));
+  return SyncDirectory(dir_ + "/files", SystemError);
 }
 
 IOStatus Space::List(const std::string& after, FilePage* page) {
@@ -159,13 +159,13 @@ IOStatus Space::Rename(const RenameRequest& request, const CallerPtr& caller) {
     const std::string from = NamePath(request.name);
     const std::string to = NamePath(request.new_name);
     SHALE_REMOTE_TRY(
-        CheckCall(rename(from.c_str(), to.c_str()), "rename", from));
+        CheckCall(rename(from.c_str(), to.c_str()), "renaming", from));
     UnbindLocked(request.name);
     BindLocked(request.new_name, blob);
   } else if (!request.repeated || FindLocked(request.new_name) == nullptr) {
     return NoSuchFile(request.name);
   }
-  return SyncDirectory(dir_ + "/files");
+  return SyncDirectory(dir_ + "/files", SystemError);
 }
 
 IOStatus Space::Link(const LinkRequest& request, const CallerPtr& caller) {
@@ -180,7 +180,7 @@ IOStatus Space::Link(const LinkRequest& request, const CallerPtr& caller) {
   if (!request.repeated || FindLocked(request.new_name) != blob) {
     SHALE_REMOTE_TRY(AddLinkLocked(request.new_name, blob));
   }
-  return SyncDirectory(dir_ + "/files");
+  return SyncDirectory(dir_ + "/files", SystemError);
 }
 
 void Space::Collect() {
@@ -194,7 +194,7 @@ void Space::Collect() {
     }
     {
       // Freeing the blocks is slow, and this defers it until after the unlock.
-      const Fd last_use(open(blob->path.c_str(), O_PATH | O_CLOEXEC));
+      const Descriptor last_use(open(blob->path.c_str(), O_PATH | O_CLOEXEC));
       if (unlink(blob->path.c_str()) != 0 && errno != ENOENT) {
         ++it;
         continue;
@@ -227,14 +227,14 @@ IOStatus Space::AddLinkLocked(const std::string& name,
   const std::string target = std::string(kLinkPrefix) + FormatFileId(blob->id);
   const std::string path = NamePath(name);
   SHALE_REMOTE_TRY(
-      CheckCall(symlink(target.c_str(), path.c_str()), "create", path));
+      CheckCall(symlink(target.c_str(), path.c_str()), "creating", path));
   BindLocked(name, blob);
   return IOStatus::OK();
 }
 
 IOStatus Space::RemoveLinkLocked(const std::string& name) {
   const std::string path = NamePath(name);
-  SHALE_REMOTE_TRY(CheckCall(unlink(path.c_str()), "remove", path));
+  SHALE_REMOTE_TRY(CheckCall(unlink(path.c_str()), "removing", path));
   UnbindLocked(name);
   return IOStatus::OK();
 }

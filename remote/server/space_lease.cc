@@ -25,10 +25,10 @@ IOStatus Space::Load(uint64_t* stored_bytes) {
   std::vector<std::string> data;
   if (!Exists(dir_ + "/META") &&
       (Exists(dir_ + "/DESTROYED") ||
-       (ListDirectory(dir_ + "/data", &data).ok() && data.empty()))) {
+       (ListIfPresent(dir_ + "/data", &data).ok() && data.empty()))) {
     // Its destruction or creation was cut short. Retire removes the rest.
     // The marker may not be durable yet, and nothing may go before it is.
-    SHALE_REMOTE_TRY(SyncDirectory(dir_));
+    SHALE_REMOTE_TRY(SyncDirectory(dir_, SystemError));
     return RemoveTree(dir_ + "/data");
   }
   exists_ = true;
@@ -121,8 +121,8 @@ IOStatus Space::Destroy(uint64_t token, const CallerPtr& caller) {
   const std::string meta = dir_ + "/META";
   const std::string marker = dir_ + "/DESTROYED";
   const int renamed = rename(meta.c_str(), marker.c_str());
-  SHALE_REMOTE_TRY(CheckCall(errno == ENOENT ? 0 : renamed, "rename", meta));
-  SHALE_REMOTE_TRY(SyncDirectory(dir_));
+  SHALE_REMOTE_TRY(CheckCall(errno == ENOENT ? 0 : renamed, "renaming", meta));
+  SHALE_REMOTE_TRY(SyncDirectory(dir_, SystemError));
   exists_ = false;
   damage_ = IOStatus::OK();
   lopsided_ = false;
@@ -142,7 +142,7 @@ bool Space::Retire() {
   }
   // The marker goes last, or a crash would leave what looks like damage.
   retired_ = !exists_ && blobs_.empty() && RemoveTree(dir_ + "/data").ok() &&
-             (!Exists(dir_) || SyncDirectory(dir_).ok()) &&
+             (!Exists(dir_) || SyncDirectory(dir_, SystemError).ok()) &&
              RemoveTree(dir_).ok();
   return retired_;
 }

@@ -11,7 +11,7 @@ Store::Store(const ServerOptions& options, ServerMetrics* metrics,
 IOStatus Store::Open() {
   SHALE_REMOTE_TRY(OpenServerDirectory(options_.dir, &lock_));
   std::vector<std::string> ids;
-  SHALE_REMOTE_TRY(ListDirectory(options_.dir + "/namespaces", &ids));
+  SHALE_REMOTE_TRY(ListIfPresent(options_.dir + "/namespaces", &ids));
   uint64_t stored_bytes = 0;
   for (const std::string& id : ids) {
     if (ValidateNamespaceId(id).ok()) {

@@ -36,7 +36,7 @@ class Store {
   const ServerOptions& options_;
   ServerMetrics* const metrics_;
   const std::function<void(const Blob&)> on_removal_;
-  Fd lock_;
+  Descriptor lock_;
 
   std::mutex mutex_;  // Never held while calling a Space.
   std::map<std::string, std::shared_ptr<Space>> spaces_;

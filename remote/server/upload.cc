@@ -35,8 +35,7 @@ IOStatus Upload::Start(const CreateRequest& request) {
   }
   token_ = request.lease.token;
   written_ = synced_ = request.offset;
-  fd_ = Fd(open(blob_->path.c_str(), O_WRONLY | O_CLOEXEC));
-  SHALE_REMOTE_TRY(CheckCall(fd_.valid() ? 0 : -1, "open", blob_->path));
+  SHALE_REMOTE_TRY(OpenFile(blob_->path, O_WRONLY, &fd_, SystemError));
   return request.name.empty() ? IOStatus::OK() : space_->SyncNames();
 }
 
@@ -64,7 +63,7 @@ IOStatus Upload::WriteLocked(const WriteRequest& request, const Slice& data) {
                              std::to_string(context_->options.disk_limit) +
                              " bytes");
   }
-  IOStatus s = WriteFully(fd_.get(), data, written_, blob_->path);
+  IOStatus s = WriteAt(fd_, blob_->path, written_, data, SystemError);
   if (!s.ok()) {
     ++metrics.disk_errors_total;
     return s;
@@ -94,7 +93,7 @@ IOStatus Upload::Sync(const SyncRequest& request) {
   if (synced_ < written_) {
     // After a failure the kernel may drop the pages, so a second try would
     // succeed without them. Only writing them again helps.
-    failure_ = CheckCall(fdatasync(fd_.get()), "sync", blob_->path);
+    failure_ = CheckCall(fdatasync(fd_.get()), "syncing", blob_->path);
     if (!failure_.ok()) {
       ++context_->metrics.disk_errors_total;
       return failure_;

@@ -35,7 +35,7 @@ class Upload {
 
   std::mutex mutex_;
   uint64_t token_ = 0;
-  Fd fd_;
+  Descriptor fd_;
   uint64_t written_ = 0;
   uint64_t synced_ = 0;
   bool complete_ = false;

@@ -137,7 +137,7 @@ IOStatus RdmaStream::Accept(rdma_cm_id* request, ibv_mr* pool,
 }
 
 IOStatus RdmaStream::CreateQueuePair(ibv_pd* domain, size_t staging_size) {
-  wakeup_ = Fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  wakeup_ = Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!wakeup_.valid()) {
     return NetworkError("eventfd", errno);
   }

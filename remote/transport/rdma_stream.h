@@ -95,7 +95,7 @@ class RdmaStream final : public Stream {
   ibv_cq* queue_ = nullptr;
   Mapping memory_;  // Receive slots, send slots, then staging for READs.
   ibv_mr* region_ = nullptr;
-  Fd wakeup_;
+  Descriptor wakeup_;
   std::atomic<bool> shut_down_{false};
 
   std::deque<Received> received_;

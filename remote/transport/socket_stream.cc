@@ -14,7 +14,7 @@
 #include <cstring>
 #include <vector>
 
-#include "shale/remote/fork_guard.h"
+#include "shale/base/fork_guard.h"
 #include "shale/remote/transport/stream.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
@@ -46,7 +46,7 @@ struct DescriptorMessage {
 
 class SocketStream final : public Stream {
  public:
-  SocketStream(Fd socket, int pool_fd)
+  SocketStream(Descriptor socket, int pool_fd)
       : socket_(std::move(socket)), pool_fd_(pool_fd) {}
 
   IOStatus ReadSome(char* buffer, size_t capacity, Deadline deadline,
@@ -106,7 +106,7 @@ class SocketStream final : public Stream {
     }
     int received = -1;
     memcpy(&received, CMSG_DATA(control), sizeof(int));
-    const Fd pool(received);
+    const Descriptor pool(received);
     // Reading a pool that is short, or can become so, would raise SIGBUS.
     struct stat status {};
     const int seals = fcntl(pool.get(), F_GET_SEALS);
@@ -162,7 +162,7 @@ class SocketStream final : public Stream {
     return IOStatus::OK();
   }
 
-  const Fd socket_;
+  const Descriptor socket_;
   const ForkGuard guard_{socket_.get()};
   const int pool_fd_;
   Mapping pool_;
@@ -171,7 +171,7 @@ class SocketStream final : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> NewSocketStream(Fd socket, Transport transport,
+std::unique_ptr<Stream> NewSocketStream(Descriptor socket, Transport transport,
                                         int pool_fd) {
   const timeval timeout{kReceiveTimeout.count(), 0};
   setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
@@ -188,8 +188,8 @@ std::unique_ptr<Stream> NewSocketStream(Fd socket, Transport transport,
 
 IOStatus DialSocket(const Address& address, Deadline deadline,
                     std::unique_ptr<Stream>* stream) {
-  Fd fd(socket(address.storage.ss_family,
-               SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  Descriptor fd(socket(address.storage.ss_family,
+                       SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!fd.valid()) {
     return NetworkError("socket", errno);
   }

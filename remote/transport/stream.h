@@ -68,7 +68,7 @@ inline IOStatus Dial(const Address& address, Deadline deadline,
 
 // Wraps a connected, blocking socket. `pool_fd` is what GrantPool passes on,
 // or -1; the stream does not own it.
-std::unique_ptr<Stream> NewSocketStream(Fd socket, Transport transport,
+std::unique_ptr<Stream> NewSocketStream(Descriptor socket, Transport transport,
                                         int pool_fd);
 
 }  // namespace ROCKSDB_NAMESPACE::shale::remote

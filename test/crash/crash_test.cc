@@ -45,8 +45,8 @@ bool IsInEverySample(const Call& call) {
         "Persist < CellFile::Sync", "LinkSyncingFile::Sync < WalWriter",
         "SpillingFile::FinishSpill", "lstat remote::MakeDirectories",
         "SyncDirectory < NvmNamespace::Remove",
-        "remote::SyncDirectory < remote::ReplaceFile < remote::WriteMeta",
-        "SyncDirectory < Tenure::Drain"}) {
+        "SyncDirectory < ReplaceFile < remote::WriteMeta",
+        "SyncDirectory < HeldNamespaces::Drain"}) {
     if (text.find(part) != std::string::npos) {
       return true;
     }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale::crash {

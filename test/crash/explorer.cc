@@ -17,7 +17,7 @@ constexpr std::array<Cut::Kind, 5> kCuts = {
 std::string current_state;
 
 bool OnlyPassesItOn(const std::string& function) {
-  return function == "SyncFile" || EndsWith(function, "SyncDirectory") ||
+  return function == "SyncFile" || function == "SyncDirectory" ||
          StartsWith(function, "WritableMapping::");
 }
 

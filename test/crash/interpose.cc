@@ -17,7 +17,7 @@
 #include <cstdio>
 #include <limits>
 
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 #include "shale/test/crash/recorder.h"
 
 // Defines the symbol `name`, in which REAL(name) is the function it hides.

@@ -5,8 +5,8 @@
 #include "file/filename.h"
 #include "rocksdb/sst_file_reader.h"
 #include "shale/env/shale_file.h"
-#include "shale/nvm_l0/wal_end.h"
 #include "shale/tools/shale/check.h"
+#include "shale/wal/end.h"
 #include "util/coding.h"
 #include "util/string_util.h"
 

@@ -4,9 +4,9 @@
 
 #include "rocksdb/listener.h"
 #include "rocksdb/table_properties.h"
+#include "shale/base/address_space.h"
 #include "shale/db/scale.h"
 #include "shale/env.h"
-#include "shale/nvm_l0/address_space.h"
 #include "shale/remote/server/store.h"
 #include "shale/test/crash/recorder.h"
 #include "shale/tools/shale/drain.h"

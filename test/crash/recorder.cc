@@ -7,7 +7,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 
 namespace ROCKSDB_NAMESPACE::shale::crash {
 namespace {

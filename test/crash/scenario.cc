@@ -2,7 +2,7 @@
 
 #include <linux/magic.h>
 
-#include "shale/nvm_l0/address_space.h"
+#include "shale/base/address_space.h"
 
 namespace ROCKSDB_NAMESPACE::shale::crash {
 
@@ -83,7 +83,8 @@ const std::vector<Scenario>& Scenarios() {
        "open: write open:nvm write flush write open:nvm2 write open:l0 write "
        "open:nvm write drain open: write",
        {"mapped_wals", "cells"},
-       {"NvmNamespace::Claim", "Tenure::Evacuate", "Tenure::Drain"}},
+       {"NvmNamespace::Claim", "HeldNamespaces::Evacuate",
+        "HeldNamespaces::Drain"}},
       {"destroy",
        "open:nvm+remote write compact write flush write destroy collect",
        {"remote_files", "cells", "mapped_wals"},

@@ -1,7 +1,7 @@
 #include "shale/test/crash/workload.h"
 
 #include "rocksdb/utilities/checkpoint.h"
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale::crash {

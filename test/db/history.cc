@@ -1,4 +1,4 @@
-#include "shale/test/history.h"
+#include "shale/test/db/history.h"
 
 #include "rocksdb/compaction_filter.h"
 #include "rocksdb/convenience.h"

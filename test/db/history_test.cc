@@ -1,7 +1,7 @@
 // One random history, with the matrix off and on, must give equal answers.
 // SHALE_TEST_SEED plays another history, or replays one that failed.
 
-#include "shale/test/history.h"
+#include "shale/test/db/history.h"
 
 #include "rocksdb/filter_policy.h"
 #include "rocksdb/slice_transform.h"

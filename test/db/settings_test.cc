@@ -9,8 +9,8 @@
 #include <filesystem>
 
 #include "rocksdb/convenience.h"
+#include "shale/base/size.h"
 #include "shale/env.h"
-#include "shale/remote/size.h"
 #include "shale/test/harness.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -21,11 +21,11 @@ namespace fs = std::filesystem;
 TEST(SettingsTest, SizesAsPeopleWriteThem) {
   for (const char* text : {"8g", "8G", "8GB", "8GiB", "8gib", " 8 G ", "8192M",
                            "8589934592", "8589934592B", "0.0078125T"}) {
-    EXPECT_EQ(remote::ParseSize(text), uint64_t{8} << 30) << text;
+    EXPECT_EQ(ParseSize(text), uint64_t{8} << 30) << text;
   }
   for (const char* text : {"", "G", "-8G", "8X", "8GG", "8G B", "8,5G", "1.5",
                            "0x10", "1e9", "8 8", "99999999999T", "nan"}) {
-    EXPECT_EQ(remote::ParseSize(text), std::nullopt) << text;
+    EXPECT_EQ(ParseSize(text), std::nullopt) << text;
   }
 }
 

@@ -4,10 +4,12 @@
 #include <filesystem>
 
 #include "env/env_chroot.h"
+#include "rocksdb/experimental.h"
 #include "rocksdb/file_system.h"
 #include "rocksdb/listener.h"
 #include "rocksdb/sst_file_writer.h"
 #include "shale/test/harness.h"
+#include "test_util/sync_point.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -121,6 +123,110 @@ TEST_F(StockHabitsTest, CellsThatAreNeverMappedKeepDirectWrites) {
   EXPECT_EQ(spy_->direct_tables, Stat("cells"));
   ExpectModel();
 }
+
+TEST_F(StockHabitsTest, AWrapperThatDropsAllOptionsKeepsTheTierAndTheHints) {
+  struct Forgetful : EnvWrapper {
+    using EnvWrapper::EnvWrapper;
+    Status NewWritableFile(const std::string& path,
+                           std::unique_ptr<WritableFile>* file,
+                           const EnvOptions&) override {
+      return target()->NewWritableFile(path, file, EnvOptions());
+    }
+    Status NewRandomAccessFile(const std::string& path,
+                               std::unique_ptr<RandomAccessFile>* file,
+                               const EnvOptions&) override {
+      return target()->NewRandomAccessFile(path, file, EnvOptions());
+    }
+  };
+  wrapped_ = std::make_unique<Forgetful>(Env::Default());
+  base_env_ = wrapped_.get();
+  Open(OnNvm());
+  WriteOneRow();
+  WriteOneRow();
+  ExpectModel();
+  EXPECT_EQ(FilesBelow(nvm_.path(), ".sst").size(), Stat("cells"));
+  EXPECT_EQ(Stat("mapped_cells"), Stat("cells"));
+  EXPECT_GT(Stat("filtered_searches"), 0U);
+  const std::unique_ptr<Iterator> it(db_->NewIterator(ReadOptions()));
+  it->Seek(Key(500'000));
+  EXPECT_GT(Stat("hinted_searches"), 0U);
+}
+
+TEST_F(StockHabitsTest, PromotedCellsLeaveTheMatrixAndItsTier) {
+  Open(OnNvm());
+  WriteOneRow();
+  ASSERT_OK(experimental::PromoteL0(db_.get(), db_->DefaultColumnFamily(), 2));
+  std::vector<LiveFileMetaData> files;
+  db_->GetLiveFilesMetaData(&files);
+  ASSERT_FALSE(files.empty());
+  for (const LiveFileMetaData& file : files) {
+    EXPECT_EQ(file.level, 2);
+    EXPECT_FALSE(std::filesystem::is_symlink(path_ + file.name));
+  }
+  ExpectModel();
+}
+
+TEST_F(StockHabitsTest, AFollowerReadsCellsInPlace) {
+  Open(OnNvm());
+  WriteOneRow();
+  Options options = options_;
+  options.env = Env::Default();
+  options.max_open_files = -1;
+  options.follower_refresh_catchup_period_ms = 10;
+  std::unique_ptr<DB> follower;
+  ASSERT_OK(DB::OpenAsFollower(options, disk_ / "follower", path_, &follower));
+  EXPECT_EQ(shale::Stat(follower.get(), "mapped_cells"), Stat("cells"));
+  WriteOneRow();
+  ASSERT_TRUE(Eventually([&] {
+    return shale::Stat(follower.get(), "mapped_cells") == Stat("cells");
+  }));
+  ExpectModel(follower.get());
+  EXPECT_GT(shale::Stat(follower.get(), "filtered_searches"), 0U);
+}
+
+TEST_F(StockHabitsTest, MarkedCellsAreLeftToTheMatrixsOwnPicker) {
+  struct Counter : EventListener {
+    void OnCompactionCompleted(DB*, const CompactionJobInfo& job) override {
+      from_l0 += job.base_input_level == 0 ? 1 : 0;
+    }
+    std::atomic<uint64_t> from_l0{0};
+  };
+  const auto counter = std::make_shared<Counter>();
+  options_.listeners.push_back(counter);
+  options_.max_background_jobs = 8;
+  Open(OnNvm());
+  // Nothing in the last level with data can be marked.
+  WriteOneRow();
+  ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+  counter->from_l0 = 0;
+  for (int round = 0; round < 4; ++round) {
+    WriteOneRow();
+    WriteOneRow();
+    ASSERT_OK(
+        db_->SuggestCompactRange(db_->DefaultColumnFamily(), nullptr, nullptr));
+    Settle();
+  }
+  EXPECT_GT(Stat("drains_for_marks"), 0U);
+  EXPECT_EQ(counter->from_l0, Stat("column_compactions") + Stat("folds"));
+  ExpectModel();
+}
+
+#ifndef NDEBUG
+TEST_F(StockHabitsTest, AnOpenSurveysTheTiersOnce) {
+  int surveys = 0;
+  SyncPoint& points = *SyncPoint::GetInstance();
+  points.SetCallBack("shale::NamespaceSurvey::Take", [&](void*) { ++surveys; });
+  points.EnableProcessing();
+  for (int opens = 1; opens <= 2; ++opens) {
+    Open(OnNvm());
+    EXPECT_EQ(surveys, opens);
+    WriteOneRow();
+    Close();
+  }
+  points.DisableProcessing();
+  points.ClearAllCallBacks();
+}
+#endif
 
 TEST_F(StockHabitsTest, ChrootFollowsTierLinksAndNoOthers) {
   wrapped_.reset(NewChrootEnv(Env::Default(), disk_.path()));

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "shale/hooks/direct_io.h"
 #include "shale/test/harness.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -17,11 +18,11 @@ bool IsMapped(void* page) { return msync(page, 1, MS_ASYNC) == 0; }
 TEST(IoBufferPoolTest, ServesOnlyLargeBuffersOfTheThreadThatUsesIt) {
   const auto pool = std::make_shared<IoBufferPool>();
   {
-    const IoBufferPool::Use use(pool.get());
+    const DirectBuffers use(pool.get());
     EXPECT_NE(NewIoBuffer(16 * kKiB), nullptr);
     std::thread([] { EXPECT_NE(NewIoBuffer(kMiB), nullptr); }).join();
     EXPECT_EQ(pool->buffers_taken(), 0U);
-    const IoBufferPool::Use nested(nullptr);
+    const DirectBuffers nested(nullptr);
     EXPECT_NE(NewIoBuffer(kMiB), nullptr);
   }
   EXPECT_NE(NewIoBuffer(kMiB), nullptr);

@@ -300,10 +300,11 @@ TEST_F(ForkTest, ChildOfAKilledWriterHoldsNothing) {
   const pid_t writer = fork();
   if (writer == 0) {
     ShaleFile file;
-    Tenure tenure;
+    HeldNamespaces namespaces;
     const bool held =
         file.Read(path_).ok() &&
-        tenure.Begin(path_, nvm_.path(), RemoteServer(), nullptr, &file).ok();
+        namespaces.Begin(path_, nvm_.path(), RemoteServer(), nullptr, &file)
+            .ok();
     if (held && Fork([] { return true; }) > 0) {
       raise(SIGKILL);
     }

@@ -5,10 +5,13 @@
 
 #include "shale/env/io_buffer_pool.h"
 #include "shale/env/unmapped_file.h"
+#include "shale/hooks/direct_io.h"
 #include "shale/nvm_l0/device.h"
 #include "shale/nvm_l0/nvm_file.h"
 #include "shale/test/harness.h"
 #include "shale/test/limits/process.h"
+#include "shale/wal/end.h"
+#include "shale/wal/writer.h"
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define SKIP_UNDER_SANITIZER() GTEST_SKIP() << "a sanitizer maps terabytes"
@@ -128,7 +131,7 @@ TEST_F(LimitsTest, WalGoesOverToWritesWithNothingLost) {
     const auto container = NewContainer();
     Limit(kNoLimit, limit);
     std::unique_ptr<NvmFile> wal;
-    ASSERT_OK(NvmFile::NewWal(container, kMiB, &wal));
+    ASSERT_OK(NewWalFile(container, kMiB, &wal));
     std::string log = empty_record_;
     ASSERT_OK(wal->Append(log));
     EXPECT_EQ(MappingsOf(container->dir()).mappings, limit > 8 * kKiB ? 2 : 0);
@@ -161,7 +164,7 @@ TEST_F(LimitsTest, NothingFailsWhenTheKernelRefuses) {
     const ScopedRlimit none(RLIMIT_AS, 0);
     EXPECT_OK(ProbeDevice(nvm_.path(), /*allow_volatile=*/true, &device));
     cell = WriteCell(container, bytes);
-    ASSERT_OK(NvmFile::NewWal(container, kMiB, &wal));
+    ASSERT_OK(NewWalFile(container, kMiB, &wal));
     ASSERT_OK(wal->Append(empty_record_));
   }
   EXPECT_EQ(container->usage().free_bytes, 0U);
@@ -176,7 +179,7 @@ TEST_F(LimitsTest, BuffersOfDirectIoCountToo) {
   const FSAllocationPtr first = pool->Take(kMiB);
   EXPECT_NE(first, nullptr);
   EXPECT_EQ(pool->Take(kMiB), nullptr);
-  const IoBufferPool::Use use(pool.get());
+  const DirectBuffers use(pool.get());
   EXPECT_NE(NewIoBuffer(kMiB), nullptr);
   EXPECT_EQ(pool->buffers_taken(), 1U);
 }

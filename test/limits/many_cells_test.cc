@@ -8,9 +8,9 @@
 #include "db/version_edit.h"
 #include "file/filename.h"
 #include "shale/db/epochs.h"
-#include "shale/test/cell_fixture.h"
 #include "shale/test/harness.h"
 #include "shale/test/limits/process.h"
+#include "shale/test/table/cell_fixture.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {

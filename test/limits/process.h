@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "shale/nvm_l0/address_space.h"
+#include "shale/base/address_space.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 

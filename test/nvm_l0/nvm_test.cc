@@ -13,6 +13,7 @@
 #include "shale/nvm_l0/device.h"
 #include "shale/nvm_l0/nvm_file.h"
 #include "shale/test/harness.h"
+#include "shale/wal/writer.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -93,7 +94,7 @@ TEST_F(ContainerTest, FreeCellsMakeRoomAndAreTrimmed) {
     container_->Remove(name);
   }
   std::unique_ptr<NvmFile> wal;
-  ASSERT_OK(NvmFile::NewWal(container_, 2 * kCell, &wal));
+  ASSERT_OK(NewWalFile(container_, 2 * kCell, &wal));
   ASSERT_OK(wal->Append(std::string(2 * kCell, 'w')));
   EXPECT_EQ(container_->usage().free_bytes, 2 * kCell);
   container_->Trim(std::chrono::hours(1));
@@ -107,7 +108,7 @@ TEST_F(ContainerTest, OneFreeWalIsKeptWhileWalsAreWritten) {
   const std::string empty_record("\x05\x2b\x28\x43\0\0\1", 7);
   std::vector<std::unique_ptr<NvmFile>> wals(6);
   for (auto& wal : wals) {
-    ASSERT_OK(NvmFile::NewWal(container_, kCell, &wal));
+    ASSERT_OK(NewWalFile(container_, kCell, &wal));
     ASSERT_OK(wal->Append(empty_record));
     wal->Discard();
   }

@@ -6,8 +6,8 @@
 
 #include "rocksdb/listener.h"
 #include "rocksdb/write_batch.h"
-#include "shale/test/fixes/sync_points.h"
 #include "shale/test/harness.h"
+#include "shale/test/patches/sync_points.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {

@@ -13,8 +13,8 @@
 #include "rocksdb/snapshot.h"
 #include "rocksdb/utilities/checkpoint.h"
 #include "rocksdb/utilities/transaction_db.h"
-#include "shale/test/fixes/sync_points.h"
 #include "shale/test/harness.h"
+#include "shale/test/patches/sync_points.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {

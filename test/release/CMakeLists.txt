@@ -2,7 +2,7 @@
 
 set(release 5a39d18)
 
-shale_db_test(release_test fixture.cc newer_formats_test.cc)
+shale_db_test(release_test.cc fixture.cc newer_formats_test.cc)
 target_link_libraries(release_test PRIVATE shale_test_server)
 target_compile_definitions(release_test PRIVATE
   SHALE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/${release}")
@@ -20,7 +20,7 @@ if(NOT EXISTS ${released}/shale)
   endif()
 endif()
 
-shale_db_test(protocol_test ../remote/test_server.cc)
+shale_db_test(protocol_test.cc ../remote/test_server.cc)
 target_link_libraries(protocol_test PRIVATE shale_remote_server)
 target_compile_definitions(protocol_test PRIVATE SHALE_RELEASE="${release}"
   SHALE_SERVER_PROGRAM="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/released_server")

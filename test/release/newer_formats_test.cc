@@ -10,7 +10,7 @@
 #include "file/random_access_file_reader.h"
 #include "options/cf_options.h"
 #include "rocksdb/sst_file_reader.h"
-#include "shale/nvm_l0/posix.h"
+#include "shale/base/posix.h"
 #include "shale/table/row_format.h"
 #include "shale/test/release/fixture.h"
 #include "table/block_based/block_based_table_builder.h"

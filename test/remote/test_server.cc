@@ -117,7 +117,7 @@ IOStatus TestServer::StartChild() {
   }
   int ends[2];
   SHALE_REMOTE_TRY(CheckCall(pipe2(ends, O_CLOEXEC), "create", "a pipe"));
-  const Fd output(ends[0]);
+  const Descriptor output(ends[0]);
   std::promise<pid_t> forked;
   std::future<pid_t> child = forked.get_future();
   parent_ = std::thread([&, forked = std::move(forked)]() mutable {

@@ -8,7 +8,7 @@
 
 #include <vector>
 
-#include "shale/table/stack_iterator.h"
+#include "shale/table/column_iterator.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -16,10 +16,10 @@ namespace {
 void Search(const RowTable& table, const Slice& target, uint8_t options) {
   SearchPolicy policy;
   policy.use_filters = (options & 4) != 0;
-  const RowStack stack({&table, &table, &table}, &policy);
+  const Column column({&table, &table, &table}, &policy);
   std::vector<uint32_t> holders;
-  stack.FindHolders(target, &holders);
-  StackIterator it(&stack, (options & 8) != 0, (options & 16) != 0);
+  column.FindHolders(target, &holders);
+  ColumnIterator it(&column, (options & 8) != 0, (options & 16) != 0);
   it.Seek(target);
   for (int step = 0; step < 100 && it.Valid() && it.PrepareValue(); ++step) {
     FilterKey::Hash(it.value());

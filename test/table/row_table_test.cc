@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "shale/table/stack_iterator.h"
-#include "shale/test/cell_fixture.h"
+#include "shale/table/column_iterator.h"
 #include "shale/test/harness.h"
+#include "shale/test/table/cell_fixture.h"
 #include "table/get_context.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -76,8 +76,8 @@ class Column {
   }
 
   uint64_t CheckScans() {
-    const RowStack stack(tables_, policy_.get());
-    StackIterator it(&stack, /*verify=*/true, /*lazy_values=*/Below(2) == 0);
+    const Column column(tables_, policy_.get());
+    ColumnIterator it(&column, /*verify=*/true, /*lazy_values=*/Below(2) == 0);
     size_t at = all_.size();
     for (int step = 0; step < 1000 && !testing::Test::HasFailure(); ++step) {
       const uint64_t roll = at < all_.size() ? Below(20) : Below(6);
@@ -106,13 +106,13 @@ class Column {
   }
 
   void CheckLookups() {
-    const RowStack stack(tables_, policy_.get());
+    const Column column(tables_, policy_.get());
     const Comparator* order = cells_.icmp.user_comparator();
     for (int step = 0; step < 200; ++step) {
       const std::string target = NextTarget();
       const std::string key = ExtractUserKey(target).ToString();
       std::vector<uint32_t> holders;
-      stack.FindHolders(target, &holders);
+      column.FindHolders(target, &holders);
       PinnableSlice value;
       Status s = Status::NotFound();
       for (size_t i = 0; i < holders.size() && s.IsNotFound(); ++i) {
@@ -251,10 +251,10 @@ TEST(RowTableTest, IndexTakesAtMost24BytesAKeyAndFiltersWell) {
   ASSERT_OK(cells.Open(cells.Build(Sequence(500, 2, 10), nullptr), 1, &reader));
   EXPECT_LE(reader->GetTableProperties()->filter_size, 24 * 500U);
   ASSERT_OK(CellReader::From(reader.get())->Load());
-  const RowStack stack({&CellReader::From(reader.get())->table()}, nullptr);
+  const Column column({&CellReader::From(reader.get())->table()}, nullptr);
   std::vector<uint32_t> false_positives;
   for (uint64_t i = 0; i < 100'000; ++i) {
-    stack.FindHolders(Internal(Key(2 * i + 1), 1), &false_positives);
+    column.FindHolders(Internal(Key(2 * i + 1), 1), &false_positives);
   }
   EXPECT_LT(false_positives.size(), 300U);
 }

@@ -1,4 +1,4 @@
-#include "shale/test/system_calls.h"
+#include "shale/test/wal/system_calls.h"
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>

@@ -14,10 +14,10 @@
 #include "rocksdb/utilities/backup_engine.h"
 #include "rocksdb/utilities/checkpoint.h"
 #include "rocksdb/utilities/transaction_db.h"
-#include "shale/nvm_l0/short_crc.h"
-#include "shale/nvm_l0/wal_end.h"
 #include "shale/test/harness.h"
-#include "shale/test/system_calls.h"
+#include "shale/test/wal/system_calls.h"
+#include "shale/wal/end.h"
+#include "shale/wal/short_crc.h"
 #include "test_util/sync_point.h"
 #include "util/random.h"
 

@@ -12,28 +12,15 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from layers import report_misplaced_includes
 from venvs import CACHE, venv_bin
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "debug"
 
-# clang-tidy spends its time in RocksDB's headers, so each of these folders is
-# checked as one translation unit.
-BATCHED = [
-    "api",
-    "db",
-    "env",
-    "nvm_l0",
-    "table",
-    "test",
-    "test/crash",
-    "test/field",
-    "test/fixes",
-    "test/limits",
-    "test/tiers",
-    "tools/field",
-    "tools/shale",
-]
+# clang-tidy spends its time in RocksDB's headers, so the files of a folder are
+# checked as one translation unit, unless they are programs of their own.
+UNBATCHED = ["examples", "test/dropin", "test/release", "tools"]
 
 
 def project_files() -> list[Path]:
@@ -65,8 +52,8 @@ def with_headers(sources: list[Path]) -> list[Path]:
 
 
 def compile_flags(source: Path, commands: dict[str, str]) -> list[str]:
-    """Fuzzers have no compile command, and borrow that of a test."""
-    fallback = commands[str(ROOT / "test/settings_test.cc")]
+    """Fuzzers and the parts of a batch have no command, and borrow a test's."""
+    fallback = commands[str(ROOT / "test/db/operations_test.cc")]
     words = shlex.split(commands.get(str(ROOT / source), fallback))
     return words[1 : words.index("-o")]
 
@@ -82,7 +69,7 @@ def tidy(unit: list[Path], commands: dict[str, str], toolchain: bytes) -> bool:
         return True
     source = ROOT / unit[0]
     if len(unit) > 1:
-        source = BUILD / f"tidy_{unit[0].parent.name}.cc"
+        source = BUILD / f"tidy_{'_'.join(unit[0].parent.parts)}.cc"
         source.write_text("".join(f'#include "shale/{f}"  // NOLINT\n' for f in unit))
     print(f"clang-tidy {unit[0].parent if len(unit) > 1 else unit[0]}", flush=True)
     config = f"--config-file={ROOT / '.clang-tidy'}"
@@ -108,7 +95,9 @@ def tidy_all(sources: list[Path], jobs: int) -> bool:
         toolchain += file.read_bytes()
     units: dict[Path, list[Path]] = {}
     for source in sorted(sources):
-        batched = str(source.parent) in BATCHED
+        batched = (
+            str(source.parent) not in UNBATCHED and "fuzzer" not in source.name
+        )
         units.setdefault(source.parent if batched else source, []).append(source)
     with ThreadPoolExecutor(jobs) as pool:
         return all(
@@ -133,6 +122,7 @@ def main() -> None:
     typed = [f for f in python if f.parts[0] != "test" or "upstream" in f.parts]
     results = {
         "clang-format": run("clang-format", "--dry-run", "-Werror", *cxx),
+        "layers": report_misplaced_includes(ROOT, files),
         "shellcheck": run("shellcheck", "-x", *filter(is_shell, files)),
         "ruff": run(ruff, "check", "-n", *python),
         "ruff format": run(ruff, "format", "-n", "--check", *python),

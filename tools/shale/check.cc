@@ -67,20 +67,20 @@ struct Pass {
 };
 
 // A writer has unlinked files as a matter of course.
-Status AddOrphans(const Survey& survey, const Holding& holding, bool has_writer,
-                  CheckResult* result) {
-  if (holding.standing != Standing::kOwner || has_writer) {
+Status AddOrphans(const NamespaceSurvey& survey, const NamespaceUse& use,
+                  bool has_writer, CheckResult* result) {
+  if (use.standing != Standing::kOwner || has_writer) {
     return Status::OK();
   }
-  const IOStatus found = survey.CheckAllLinksFound(holding);
+  const IOStatus found = survey.CheckAllLinksFound(use);
   if (!found.ok()) {
     result->problems.emplace_back(found.getState());
     return Status::OK();
   }
   std::vector<std::string> names;
-  Status s = survey.FindOrphans(holding, &names);
+  Status s = survey.FindOrphans(use, &names);
   for (const std::string& name : names) {
-    result->orphans.push_back(holding.place + "/" + name);
+    result->orphans.push_back(use.place + "/" + name);
   }
   return s;
 }
@@ -135,7 +135,7 @@ Status Check(const Target& target, const Progress& progress,
       result->problems.emplace_back(verdict.getState());
     }
   }
-  const Survey& survey = second.stored.survey;
+  const NamespaceSurvey& survey = second.stored.survey;
   s = AddOrphans(survey, survey.nvm, NvmNamespace(survey.nvm.place).HasWriter(),
                  result);
   return s.ok() ? AddOrphans(survey, survey.remote, survey.remote_has_writer,

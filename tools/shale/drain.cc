@@ -1,6 +1,6 @@
 #include "shale/tools/shale/drain.h"
 
-#include "shale/env/tenure.h"
+#include "shale/env/held_namespaces.h"
 #include "shale/tools/shale/salvage.h"
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
@@ -35,8 +35,8 @@ Status Drain(const Target& target, const Progress& progress,
     total += file.tier == Tier::kDisk ? 0 : file.bytes;
   }
   uint64_t done = 0;
-  Tenure tenure;
-  tenure.on_copied = [&](const TierLink& link) {
+  HeldNamespaces namespaces;
+  namespaces.on_copied = [&](const TierLink& link) {
     if (const StoredFile* file = by_path[link.path]) {
       (*copied)[static_cast<size_t>(file->tier)].Add(file->bytes);
       done += file->bytes;
@@ -48,8 +48,8 @@ Status Drain(const Target& target, const Progress& progress,
       progress(done, total);
     }
   };
-  return tenure.Drain(stored.db_dir, target.server, nullptr,
-                      &stored.shale_file);
+  return namespaces.Drain(stored.db_dir, target.server, nullptr,
+                          &stored.shale_file);
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale::admin

@@ -11,7 +11,7 @@
 
 #include "rocksdb/env.h"
 #include "rocksdb/types.h"
-#include "shale/env/survey.h"
+#include "shale/env/namespace_survey.h"
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
 
@@ -49,7 +49,7 @@ struct Inventory {
   std::string db_dir;   // Canonical.
   bool tiered = false;  // Whether it has a SHALE file.
   ShaleFile shale_file;
-  Survey survey;
+  NamespaceSurvey survey;
   Status reached;  // Whether the survey could be taken.
   Status usable;   // Whether an open would accept the tiers.
   std::map<std::pair<FileType, uint64_t>, StoredFile> files;

@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "rocksdb/version.h"
-#include "shale/remote/home.h"
+#include "shale/base/home.h"
 #include "shale/tools/shale/drain.h"
 #include "shale/tools/shale/report.h"
 #include "util/string_util.h"
@@ -137,7 +137,7 @@ int Main(const std::vector<std::string>& words) {
     return kFailed;
   }
   const std::string& command = words[0];
-  const std::string secret_file = remote::ExpandHome(FLAGS_secret_file);
+  const std::string secret_file = ExpandHome(FLAGS_secret_file);
   if (command == "gc") {
     if (words.size() < 2) {
       return UsageError("gc takes an nvm_dir or a server's URI");
@@ -159,7 +159,7 @@ int Main(const std::vector<std::string>& words) {
   }
   Target target = {words[1], {FLAGS_remote, secret_file, {}}, {}};
   for (const std::string& dir : StringSplit(FLAGS_data_dirs, ',')) {
-    target.data_dirs.push_back(remote::ExpandHome(dir));
+    target.data_dirs.push_back(ExpandHome(dir));
   }
   return RunOnDb(command, target);
 }

@@ -86,9 +86,9 @@ Status Salvage(const Target& target, bool accept, Loss* loss) {
     s = manifest.Extend(EditsFor(*loss));
   }
   std::set<std::string> dirs;
-  for (const Holding* holding : {&stored.survey.nvm, &stored.survey.remote}) {
-    for (const TierLink& link : holding->links) {
-      if (s.ok() && holding->standing == Standing::kMissing) {
+  for (const NamespaceUse* use : {&stored.survey.nvm, &stored.survey.remote}) {
+    for (const TierLink& link : use->links) {
+      if (s.ok() && use->standing == Standing::kMissing) {
         s = Unlink(link.path);
         dirs.insert(DirName(link.path));
       }

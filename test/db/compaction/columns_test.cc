@@ -1,15 +1,14 @@
 // The policies, which are pure functions: boundaries, the choice of cells, and
 // pacing.
 
-#include "shale/nvm_l0/columns.h"
-
 #include <cmath>
 #include <deque>
 #include <random>
 #include <sstream>
 
-#include "shale/db/budget.h"
-#include "shale/db/column_choice.h"
+#include "shale/db/compaction/boundaries.h"
+#include "shale/db/compaction/budget.h"
+#include "shale/db/compaction/column_choice.h"
 #include "shale/db/epochs.h"
 #include "shale/test/harness.h"
 
@@ -34,7 +33,7 @@ Load LoadOf(std::vector<Sample> writes) {
 }
 
 // The most samples that any column gets, in fair shares.
-double Fullest(const Columns& columns, const std::vector<Sample>& row) {
+double Fullest(const Boundaries& columns, const std::vector<Sample>& row) {
   std::vector<double> counts(columns.size());
   for (const Sample& sample : row) {
     ++counts[columns.Find(sample.key)];
@@ -59,7 +58,7 @@ TEST(ColumnsTest, AdaptToEveryDistributionUnderAnyComparator) {
   for (const Comparator* order :
        {BytewiseComparator(), ReverseBytewiseComparator()}) {
     for (const auto& [name, next] : distributions) {
-      Columns columns(order);
+      Boundaries columns(order);
       for (int i = 0; i < 50; ++i) {
         const std::vector<Sample> row = Row(next);
         columns = Adapt(columns, LoadOf(row));
@@ -73,10 +72,10 @@ TEST(ColumnsTest, AdaptToEveryDistributionUnderAnyComparator) {
 TEST(ColumnsTest, BoundariesHoldStillUnderAnEvenLoad) {
   std::mt19937_64 random(2);
   const auto uniform = [&] { return random() % 1'000'000; };
-  const Columns first =
-      Adapt(Columns(BytewiseComparator()), LoadOf(Row(uniform)));
+  const Boundaries first =
+      Adapt(Boundaries(BytewiseComparator()), LoadOf(Row(uniform)));
   EXPECT_EQ(first.size(), kFair);
-  Columns columns = first;
+  Boundaries columns = first;
   for (int i = 0; i < 100; ++i) {
     columns = Adapt(columns, LoadOf(Row(uniform)));
   }
@@ -91,13 +90,15 @@ TEST(ColumnsTest, AColdRangeIsSplitByItsBaseLevel) {
   }
   load.base_capacity = 64 * kMiB;
   EXPECT_LE(
-      Fullest(Adapt(Columns(BytewiseComparator()), load), load.base_files), 2);
+      Fullest(Adapt(Boundaries(BytewiseComparator()), load), load.base_files),
+      2);
 }
 
 TEST(ColumnsTest, OneHotKeyIsNotSplit) {
-  EXPECT_EQ(Adapt(Columns(BytewiseComparator()), LoadOf(Row([] { return 7; })))
-                .size(),
-            1U);
+  EXPECT_EQ(
+      Adapt(Boundaries(BytewiseComparator()), LoadOf(Row([] { return 7; })))
+          .size(),
+      1U);
 }
 
 // Each line draws a row, newest first, over the keys a to z. A run of one
@@ -130,7 +131,7 @@ std::string Choose(const std::string& picture,
     }
   }
   const KeyOrder order(BytewiseComparator());
-  const Columns columns(order.ucmp(), std::move(boundaries));
+  const Boundaries columns(order.ucmp(), std::move(boundaries));
   std::vector<std::vector<size_t>> by_column(columns.size());
   for (size_t i = 0; i < l0.size(); ++i) {
     if (!l0[i]->being_compacted) {

@@ -1,12 +1,12 @@
 // The policies of rent, cell sizes and pools, which are pure functions.
 
-#include "shale/db/rent.h"
+#include "shale/db/compaction/rent.h"
 
 #include <numeric>
 #include <sstream>
 
-#include "shale/db/cell_sizes.h"
-#include "shale/db/pool.h"
+#include "shale/db/compaction/pool.h"
+#include "shale/db/flush/cell_sizes.h"
 #include "shale/test/harness.h"
 
 namespace ROCKSDB_NAMESPACE::shale {

@@ -1,2 +1,0 @@
-shale_db_test(field_test)
-target_link_libraries(field_test PRIVATE shale_field)

@@ -1,5 +1,0 @@
-foreach(name deletion_test trouble_test)
-  shale_db_test(${name})
-  target_link_libraries(${name} PRIVATE shale_test_server)
-endforeach()
-add_dependencies(deletion_test shale)
