@@ -44,9 +44,9 @@ class CaseBlindComparator : public Comparator {
 };
 
 // One random column: its rows, their readers, and all entries in order.
-class Column {
+class RandomColumn {
  public:
-  explicit Column(uint64_t seed)
+  explicit RandomColumn(uint64_t seed)
       : random_(seed),
         shape_(seed % 6),
         cells_(ComparatorFor(seed / 6 % 3)),
@@ -205,7 +205,7 @@ TEST(RowTableTest, SearchesAgreeWithASortedModel) {
   uint64_t hinted = 0;
   for (uint64_t seed = 0; seed < 180 && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    Column column(seed);
+    RandomColumn column(seed);
     hinted += column.CheckScans();
     column.CheckLookups();
   }
