@@ -9,10 +9,10 @@ JOBS ?= $(shell awk -v cores=$$(nproc) '/MemTotal/ { n = int($$2 / 1500000); \
 
 BENCH_FLAGS = $(if $(NVM_DIR),--fast '$(NVM_DIR)') $(if $(DISK_DIR),--disk '$(DISK_DIR)') \
 	$(if $(SCALE),--scale $(SCALE)) $(if $(ROUNDS),--rounds $(ROUNDS))
-BENCH = tools/bench/bench.py $(BENCH_FLAGS) $(if $(ROWS),--rows $(ROWS))
+BENCH = tools/bench/bench.py $(BENCH_FLAGS) $(if $(ROWS),--rows $(ROWS)) \
+	$(if $(SETTINGS),--settings '$(SETTINGS)')
 # $(call bench_one,WORKLOAD): three rounds, measured anew, as a table.
-bench_one = $(BENCH) --workloads $(1) --rounds $(or $(ROUNDS),3) --fresh --no-report \
-	--out build/bench/$(1)
+bench_one = $(BENCH) --workloads $(1) --rounds $(or $(ROUNDS),3) --fresh --out build/bench/$(1)
 # Only YCSB needs the jar.
 BENCH_JAR = $(if $(WORKLOADS),$(findstring ycsb,$(WORKLOADS)),$(filter full,$(PROFILE)))
 
@@ -38,7 +38,7 @@ dev-deps: ## Install what the tests and linters need too
 	@tools/dev/install-deps build develop java
 
 demo: all ## Run one load on stock behaviour and on Shale [NVM_DIR DISK_DIR SCALE]
-	@$(BENCH) --profile demo --fresh --no-report
+	@$(BENCH) --profile demo --fresh
 
 install: all jar ## Install under PREFIX
 	cmake --install build/release --prefix '$(PREFIX)'
@@ -111,7 +111,7 @@ refresh: ## Fold edits of build/upstream/patched into patches/PATCH.patch
 stock: deps ## Build unpatched RocksDB, the baseline
 	$(call build,stock,rocksdb-shared)
 
-bench: all stock $(if $(BENCH_JAR),jar) ## Compare with stock [PROFILE=short|full WORKLOADS ENGINES SCALE ROUNDS FRESH]
+bench: all stock $(if $(BENCH_JAR),jar) ## Compare with stock [PROFILE=short|counts|full WORKLOADS ENGINES SETTINGS SCALE ROUNDS FRESH]
 	@tools/dev/install-deps bench
 	@bin=$$(tools/dev/venvs.py tools/bench/requirements.txt) && exec "$$bin/python" $(BENCH) \
 		--profile $(or $(PROFILE),short) --workloads '$(WORKLOADS)' --engines '$(ENGINES)' \
@@ -121,7 +121,7 @@ bench-field: all stock ## Compare ordinary programs [PROGRAMS NVM_DIR DISK_DIR S
 	@tools/bench/field.py $(BENCH_FLAGS) --programs '$(PROGRAMS)'
 
 bench-load: all stock ## Compare writes [NVM_DIR DISK_DIR SCALE ROUNDS]
-	@$(call bench_one,load) --engines stock,shale
+	@$(call bench_one,load) --engines stock,blobdb,shale
 
 bench-deep-l0: all stock ## Compare reads of a deep L0 [NVM_DIR ROWS ROUNDS]
 	@$(call bench_one,deep-l0)

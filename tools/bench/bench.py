@@ -11,18 +11,18 @@ from pathlib import Path
 from types import FrameType
 
 import deep_l0
+import machine
 import preflight
 import runner
 from engine import BUILD
 from errors import BenchError
 from job import Setup
 from plan import Step, plan
-from report import document, tables, targets
+from report import document
+from results import Results, write_json
 from workloads import PROFILES
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# Keeps the full profile under 2 hours, with room for an estimate to be wrong.
-FULL_SECONDS = 112 * 60
 # Some disks charge for each page of a direct IO's buffer, and only Shale puts those
 # on huge pages. This gives every engine the same.
 HUGE_HEAP = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x10000000"
@@ -41,11 +41,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, help="of every workload and engine")
     add("--scale", type=float, default=1, help="of the data and of every size")
     add("--rows", type=int, default=deep_l0.ROWS, help="of deep-l0")
+    add("--settings", default="", help="more of Shale's, or in place of an engine's")
     add("--disk", type=Path, default=BUILD, help="a directory on the SSD")
     add("--fast", type=Path, default=Path("/dev/shm"), help="nvm_dir")
     add("--out", type=Path, help="for the results; build/bench/PROFILE by default")
-    add("--fresh", action="store_true", help="do not go on from saved results")
-    add("--no-report", action="store_true", help="only print the tables")
+    add("--fresh", action="store_true", help="measure saved steps again")
     add("--list", action="store_true", help="show the steps, and run none")
     args = parser.parse_args()
     for name in ("rounds", "scale", "rows"):
@@ -69,35 +69,27 @@ def handle_stop_signals() -> None:
             signal.signal(number, interrupt)
 
 
-def list_steps(steps: list[Step], scale: float) -> None:
-    seconds = [runner.estimate(step, scale) for step in steps]
-    for step, length in zip(steps, seconds, strict=True):
-        print(f"{length:5.0f} s  {runner.describe(step)}")
-    print(f"{len(steps)} steps, about {runner.duration(sum(seconds))}")
-
-
 def benchmark(args: argparse.Namespace, steps: list[Step], out: Path) -> None:
-    setup = Setup(args.disk.resolve(), args.fast.resolve(), args.scale, args.rows)
+    timed = args.profile != "counts"
+    disk, fast = args.disk.resolve(), args.fast.resolve()
+    setup = Setup(disk, fast, args.scale, args.rows, args.settings, timed)
     preflight.check_directories(setup, steps)
-    conditions = preflight.conditions(setup, steps)
-    print(f"The DBs go in {setup.disk}. L0 and every engine's WAL go in {setup.fast}.")
-    print(f"NVM: {conditions['NVM']}.")
+    conditions = machine.describe(disk, fast) | {"SCALE": f"{args.scale:g}"}
+    print(f"The DBs go in {disk}. L0 and every WAL go in {fast}.", file=sys.stderr)
     out.mkdir(parents=True, exist_ok=True)
     with (out / "lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise BenchError(f"another run is using {out}") from None
-        results = runner.resume(out / "results.json", conditions, args.fresh)
-        limit = FULL_SECONDS if args.profile == "full" and not args.rounds else math.inf
-        failed = runner.run(steps, setup, results, out / "results.json", limit)
-        for workload in dict.fromkeys(step.workload for step in steps):
-            if workload.name in results.workloads:
-                print(f"\n{workload.name}: {workload.about}")
-                print(tables.as_text(tables.figures(results, workload)))
-        if not args.no_report:
-            print(f"\n{tables.as_text(targets.table(results, measured_only=True))}")
-            print(f"\nThe report is {document.write(results, out)}")
+        results = Results(conditions)
+        failed = runner.run(steps, setup, results, out / "steps", args.fresh)
+        if args.settings:
+            results.conditions["SETTINGS"] = f"`{args.settings}`"
+        write_json(out / "results.json", results)
+        for section in document.sections(results, timed, aligned=sys.stdout.isatty()):
+            print(f"\n{section}", flush=True)
+        print(f"\nThe report is {document.write(results, timed, out)}", file=sys.stderr)
     if failed:
         raise BenchError(f"a rerun tries these failed steps again: {'; '.join(failed)}")
 
@@ -109,7 +101,7 @@ def main() -> None:
     try:
         steps = plan(args.profile, args.workloads, args.engines, args.rounds or 0)
         if args.list:
-            list_steps(steps, args.scale)
+            print("\n".join(map(runner.describe, steps)))
         else:
             out = args.out or BUILD / "bench" / args.profile
             benchmark(args, steps, out)

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import counts
 import load
 from errors import BenchError, Unavailable
 from job import Job
 from results import Round
-from shape import GIB
+from shape import GIB, KEY_SIZE
 
 WRITE_RATE = 354_000_000
 READ_RATE = 445_000_000
@@ -77,8 +78,11 @@ def compare(job: Job) -> Round:
         engines = [replace(engine, launcher=launcher) for engine in job.engines]
         results = load.compare(replace(job, engines=engines))
     for name, measured in results.items():
-        written = measured.figures[load.SSD] * GIB
+        written = measured.figures[counts.SSD] * GIB
         # The kernel lets a short burst through.
         if written > 1.05 * WRITE_RATE * (measured.figures[load.SETTLED] + 1):
             raise BenchError(f"the cap did not hold {name}'s writes")
+        rate = 1000 * measured.figures[load.THROUGHPUT]
+        share = rate * (KEY_SIZE + job.shape.value_size) / WRITE_RATE
+        measured.figures["bytes put a second / the cap"] = share
     return results

@@ -1,6 +1,6 @@
 // The benchmarks that db_bench cannot run. It uses only the public API, so the
-// same source serves Shale, stock 9.10.0 and later releases. Keys and values
-// are like db_bench's, and either program can read what the other wrote.
+// same binary serves Shale and stock. Keys and values are like db_bench's, and
+// either program can read what the other wrote.
 //
 // A job prints its figures as lines of "figure NAME VALUE". Every job waits for
 // compaction to settle first.
@@ -24,7 +24,6 @@
 
 #include "rocksdb/convenience.h"
 #include "rocksdb/db.h"
-#include "rocksdb/version.h"
 
 namespace {
 
@@ -184,15 +183,11 @@ void Write(DB& db, const Arguments& args) {
   }
   Print("seconds", SecondsSince(timeline.start()));
   Check(db.WaitForCompact({}));
-  std::string stats;
-  db.GetProperty("rocksdb.dbstats", &stats);
-  std::cout << stats;
 }
 
 void PrintPercentiles(const std::string& name, std::vector<double> micros) {
   std::sort(micros.begin(), micros.end());
-  for (const std::string percent :
-       {"50", "75", "90", "95", "99", "99.5", "99.9", "99.99", "100"}) {
+  for (const std::string percent : {"50", "99", "99.9", "100"}) {
     const auto rank = static_cast<size_t>(std::ceil(
         std::stod(percent) / 100 * static_cast<double>(micros.size())));
     Print(std::string(name).append("_").append(percent),
@@ -302,13 +297,9 @@ std::unique_ptr<DB> Open(const Arguments& args) {
   Check(rocksdb::GetOptionsFromString(rocksdb::Options(), args.Text("options"),
                                       &options));
   options.create_if_missing = true;
-#if ROCKSDB_MAJOR >= 10
-  std::unique_ptr<DB> db;
-#else
   DB* db = nullptr;
-#endif
   Check(DB::Open(options, args.Text("db"), &db));
-  return std::unique_ptr<DB>(std::move(db));  // NOLINT(performance-move-*)
+  return std::unique_ptr<DB>(db);
 }
 
 }  // namespace

@@ -2,32 +2,27 @@
 """Runs ordinary programs on Shale and on stock. docs/benchmarks.md gives the method."""
 
 import argparse
-import fnmatch
-import json
 import math
-import select
-import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 import machine
 from bench import handle_stop_signals, names
 from engine import BIN, BUILD, SHALE_LIBRARY, STOCK_LIBRARY, Engine
 from errors import BenchError
-from process import environment
+from plan import choose
 from report import field_tables, tables
-from results import Measurement, Results
+from results import Results, write_json
 from shape import MIB
 from sites import new_site
+from trial import Trial, new_trial
 
 L0_SIZE = 256 * MIB
 SMALLEST_L0_SIZE = 4 * MIB
-# Of the device.
-DEFAULT_NVM_DIR_LIMIT = 0.9
 # How long after its idle time a program has surely measured its space.
 MARGIN_SECONDS = 1
 
@@ -58,76 +53,29 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def choose(known: list[str], patterns: list[str]) -> list[str]:
-    for pattern in patterns:
-        if not fnmatch.filter(known, pattern):
-            raise BenchError(f"no program is named {pattern}: try {', '.join(known)}")
-    return [n for n in known if any(fnmatch.fnmatch(n, p) for p in patterns or ["*"])]
-
-
 def engines(args: argparse.Namespace, program: str) -> list[Engine]:
     settings = "nvm_dir={fast}"
     if machine.describe_mount(args.fast) == "tmpfs":
         settings += ";nvm_allow_volatile=true"
     if program != "service":
         settings += f";l0_size={max(SMALLEST_L0_SIZE, int(L0_SIZE * args.scale))}"
-    return [Engine("stock", args.stock), Engine("shale", args.shale, settings)]
+    options = (args.options,)
+    return [
+        Engine("stock", args.stock, options=options),
+        Engine("shale", args.shale, settings, options),
+    ]
 
 
-class Trial:
-    """A process of field_bench, which works only inside `work` and `finish`."""
+@dataclass(frozen=True)
+class Idler:
+    """A trial that has done its work, and sits out its idle time."""
 
-    def __init__(
-        self, args: argparse.Namespace, program: str, engine: Engine, number: int
-    ) -> None:
-        self.args, self.program, self.engine = args, program, engine
-        self.number = number
-        self.name = f"{program} on {engine.name}, round {number + 1}"
-        self.due = 0.0
-        with ExitStack() as stack:
-            site = stack.enter_context(new_site(engine, args.disk, args.fast))
-            self.errors = stack.enter_context(tempfile.TemporaryFile("w+"))
-            command = [
-                *(str(args.binary), program, "--take_turns", f"--dir={site.root}"),
-                *(f"--nvm_dir={site.fast}", f"--wal_on_nvm={not engine.on_nvm}"),
-                *(f"--scale={args.scale}", f"--idle={args.idle}"),
-                f"--options={args.options}",
-            ]
-            self.child = subprocess.Popen(
-                command,
-                env=environment(engine, site),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self.errors,
-                text=True,
-            )
-            stack.enter_context(self.child)
-            stack.callback(self.child.kill)
-            self.resources = stack.pop_all()
-
-    def work(self) -> None:
-        """Returns when the program has ended or failed."""
-        assert self.child.stdout
-        if not select.select([self.child.stdout], [], [], self.args.timeout)[0]:
-            raise BenchError(f"not done after {self.args.timeout:g} s")
-        if self.child.stdout.readline():
-            self.due = time.monotonic() + self.args.idle + MARGIN_SECONDS
-
-    def finish(self) -> tuple[Measurement, str]:
-        """Returns the figures, and the hash of the answers."""
-        try:
-            output, _ = self.child.communicate(timeout=self.args.timeout)
-        except subprocess.TimeoutExpired:
-            raise BenchError(f"not closed after {self.args.timeout:g} s") from None
-        if self.child.returncode != 0:
-            self.errors.seek(0)
-            message = self.errors.read().strip()[-500:]
-            raise BenchError(f"exit status {self.child.returncode}: {message}")
-        line = json.loads(output)
-        if self.engine.settings and not line["shale"]:
-            raise BenchError("it ran without Shale's settings")
-        stats = {f"shale.{name}": value for name, value in line["shale"].items()}
-        return Measurement(line["figures"] | stats), line["answers"]
+    name: str
+    program: str
+    number: int  # Of the round.
+    trial: Trial
+    due: float
+    resources: ExitStack
 
 
 class Schedule:
@@ -137,46 +85,54 @@ class Schedule:
         self.args = args
         self.results = Results(machine.describe(args.disk, args.fast))
         self.answers: dict[str, str] = {}
-        self.open: list[Trial] = []
+        self.idlers: list[Idler] = []
 
     def run(self, programs: list[str]) -> None:
         try:
             for number in range(self.args.rounds):
                 for program in programs:
                     for engine in engines(self.args, program)[:: (-1) ** number]:
-                        self.start(Trial(self.args, program, engine, number))
-                        for trial in [t for t in self.open if t.due < time.monotonic()]:
-                            self.finish(trial)
-            while self.open:
-                time.sleep(max(0, self.open[0].due - time.monotonic()))
-                self.finish(self.open[0])
+                        self.start(program, engine, number)
+                        while self.idlers and self.idlers[0].due < time.monotonic():
+                            self.finish_oldest()
+            while self.idlers:
+                time.sleep(max(0, self.idlers[0].due - time.monotonic()))
+                self.finish_oldest()
         finally:
-            for trial in self.open:
-                trial.resources.close()
+            for idler in self.idlers:
+                idler.resources.close()
+            write_json(self.args.out / "results.json", self.results)
 
-    def start(self, trial: Trial) -> None:
-        self.open.append(trial)
-        print(trial.name, file=sys.stderr, flush=True)
-        try:
-            trial.work()
-        except BenchError as error:
-            self.results.notes[trial.name] = str(error)
-            self.close(trial)
+    def start(self, program: str, engine: Engine, number: int) -> None:
+        args, name = self.args, f"{program} on {engine.name}, round {number + 1}"
+        print(name, file=sys.stderr, flush=True)
+        arguments = [program, f"--scale={args.scale}", f"--idle={args.idle}"]
+        with ExitStack() as stack:
+            site = stack.enter_context(new_site(engine, args.disk, args.fast))
+            started = new_trial(args.binary, arguments, engine, site, args.timeout)
+            trial = stack.enter_context(started)
+            try:
+                trial.work()
+            except BenchError as error:
+                self.results.notes[name] = str(error)
+                return
+            due = time.monotonic() + args.idle + MARGIN_SECONDS
+            self.idlers.append(
+                Idler(name, program, number, trial, due, stack.pop_all())
+            )
 
-    def finish(self, trial: Trial) -> None:
-        try:
-            measured, answers = trial.finish()
-            if self.answers.setdefault(trial.program, answers) != answers:
-                raise BenchError("its answers differ from those of an earlier run")
-            self.results.add(trial.program, trial.number, {trial.engine.name: measured})
-        except BenchError as error:
-            self.results.notes[trial.name] = str(error)
-        self.close(trial)
-
-    def close(self, trial: Trial) -> None:
-        trial.resources.close()
-        self.open.remove(trial)
-        self.results.write(self.args.out / "results.json")
+    def finish_oldest(self) -> None:
+        idler = self.idlers.pop(0)
+        with idler.resources:
+            try:
+                measured, answers = idler.trial.finish()
+                if self.answers.setdefault(idler.program, answers) != answers:
+                    raise BenchError("its answers differ from those of an earlier run")
+            except BenchError as error:
+                self.results.notes[idler.name] = str(error)
+                return
+        engine = idler.trial.engine
+        self.results.add(idler.program, idler.number, {engine.name: measured})
 
 
 def benchmark(args: argparse.Namespace) -> None:
@@ -190,7 +146,7 @@ def benchmark(args: argparse.Namespace) -> None:
         if not path.exists():
             raise BenchError(f"{path} is missing: run `{command}`")
     known = subprocess.check_output([args.binary, "--list"], text=True).split()
-    programs = choose(known, args.programs)
+    programs = choose("program", known, args.programs or ["*"])
     args.out.mkdir(parents=True, exist_ok=True)
     schedule = Schedule(args)
     results = schedule.results
@@ -198,10 +154,9 @@ def benchmark(args: argparse.Namespace) -> None:
         schedule.run(programs)
     except KeyboardInterrupt:
         results.notes["the rest"] = "interrupted"
-    limit = DEFAULT_NVM_DIR_LIMIT * shutil.disk_usage(args.fast).total
     print(f"NVM: {results.conditions['NVM']}. Pairs are stock → Shale.")
-    for table in field_tables.every(results, programs, limit):
-        print(f"\n{tables.as_markdown(table)}")
+    for table in field_tables.every(results, programs):
+        print(f"\n{tables.as_markdown(table, sys.stdout.isatty())}")
     if results.notes:
         raise BenchError("\n".join(f"{k}: {v}" for k, v in results.notes.items()))
 

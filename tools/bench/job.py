@@ -1,12 +1,12 @@
 """What a workload is given for one step."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from engine import Engine, engines
-from results import Results
+from engine import Engine
+from results import Measurement, Results, Round
 from shape import Shape
 from sites import Site, new_site
 
@@ -19,6 +19,8 @@ class Setup:
     fast: Path
     scale: float
     rows: int
+    settings: str = ""  # More of Shale's.
+    timed: bool = True  # Or else only bytes and counts are wanted.
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,16 @@ class Job:
     engines: list[Engine]  # In the order of their turns.
     earlier: Results
 
-    def with_l0_size(self, size: int) -> list[Engine]:
-        """The same engines, for a workload that chooses its own budget."""
-        resized = engines(replace(self.shape, l0_size=size))
-        return [resized[engine.name] for engine in self.engines]
-
     def site(self, engine: Engine) -> AbstractContextManager[Site]:
         return new_site(engine, self.setup.disk, self.setup.fast)
+
+    def each(self, measure: Callable[[Engine, Site], Measurement]) -> Round:
+        """One engine after another, each on a site that is gone before the next."""
+        results = {}
+        for engine in self.engines:
+            with self.site(engine) as site:
+                results[engine.name] = measure(engine, site)
+        return results
 
     @contextmanager
     def sites(self) -> Iterator[dict[Engine, Site]]:

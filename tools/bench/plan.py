@@ -1,10 +1,12 @@
 """Turns a profile and what the command line names into steps."""
 
 import fnmatch
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from engine import TITLES
+from engine import TITLES, engines
 from errors import BenchError
+from job import Job, Setup
 from results import Results
 from workloads import PROFILES, WORKLOADS, Workload
 
@@ -18,47 +20,35 @@ class Step:
     engines: tuple[str, ...]
 
     @property
-    def round(self) -> tuple[str, int]:
-        return self.workload.name, self.number
-
-    @property
     def label(self) -> str:
         return f"{self.workload.name} ({', '.join(sorted(self.engines))})"
 
-    def done(self, results: Results) -> bool:
-        return results.has(self.workload.name, self.number, self.engines)
+    def job(self, setup: Setup, earlier: Results) -> Job:
+        shape = self.workload.shape.scaled(setup.scale)
+        chosen = [engines(shape)[e].with_settings(setup.settings) for e in self.engines]
+        return Job(setup, shape, chosen, earlier)
 
 
-def choose_workloads(profile: str, patterns: list[str]) -> list[Workload]:
+def choose(kind: str, known: Collection[str], patterns: list[str]) -> list[str]:
     for pattern in patterns:
-        if not fnmatch.filter(WORKLOADS, pattern):
-            known = ", ".join(WORKLOADS)
-            raise BenchError(f"no workload is called {pattern}; there are: {known}")
-    return [
-        workload
-        for name, workload in WORKLOADS.items()
-        if any(fnmatch.fnmatch(name, p) for p in patterns or PROFILES[profile])
-    ]
+        if not fnmatch.filter(known, pattern):
+            raise BenchError(f"no {kind} is called {pattern}; try {', '.join(known)}")
+    return [name for name in known if any(fnmatch.fnmatch(name, p) for p in patterns)]
 
 
 def steps_of(
     workload: Workload, profile: str, named: list[str], rounds: int
 ) -> list[Step]:
-    full = profile == "full"
-    shared, alone = (
-        workload.engines[: workload.together],
-        workload.engines[workload.together :],
-    )
+    able = workload.engines + workload.others
+    chosen = [e for e in named if e in able] if named else list(workload.engines)
     steps = []
-    for number in range(rounds or (workload.rounds if full else 1)):
-        groups = [shared, *((engine,) for engine in alone)]
-        if (full or named) and (rounds or number == 0):
-            groups += [(engine,) for engine in workload.extras]
+    for number in range(rounds or (workload.rounds if profile == "full" else 1)):
         # Every other round runs backwards, so that no engine is always first.
-        order = -1 if number % 2 else 1
-        for group in groups[::order]:
-            if engines := tuple(e for e in group[::order] if not named or e in named):
-                steps.append(Step(workload, number, engines))
+        order = tuple(chosen[:: -1 if number % 2 else 1])
+        if order and workload.together and profile != "counts":
+            steps.append(Step(workload, number, order))
+        else:
+            steps += [Step(workload, number, (engine,)) for engine in order]
     return steps
 
 
@@ -66,19 +56,17 @@ def plan(
     profile: str, workloads: list[str], engines: list[str], rounds: int
 ) -> list[Step]:
     """Empty lists, and 0 rounds, leave the choice to the profile."""
-    for name in engines:
-        if name not in TITLES:
-            known = ", ".join(TITLES)
-            raise BenchError(f"no engine is called {name}; there are: {known}")
+    named = choose("engine", TITLES, engines)
+    chosen = [WORKLOADS[name] for name in choose("workload", WORKLOADS, workloads)]
     steps = [
         step
-        for workload in choose_workloads(profile, workloads)
-        for step in steps_of(workload, profile, engines, rounds)
+        for workload in chosen or PROFILES[profile]
+        for step in steps_of(workload, profile, named, rounds)
     ]
     if not steps:
         raise BenchError("none of these workloads runs on these engines")
     # Repeats come last, so that a run which is cut short has every figure.
-    steps.sort(key=lambda step: step.number > 0)
+    steps.sort(key=lambda step: step.number)
     # The arrival rate comes from stock's rate on load.
     if any(step.workload.name == "arrivals" for step in steps) and not any(
         step.workload.name == "load" and "stock" in step.engines for step in steps

@@ -6,14 +6,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from engine import Engine, title
 from errors import BenchError
+from footprint import SAMPLE_SECONDS, Peaks
 from sites import Site
-
-SAMPLE_SECONDS = 0.25
 
 
 @dataclass
@@ -22,8 +21,7 @@ class Run:
     started: float = 0  # Unix time.
     disk_bytes: int = 0
     cpu_seconds: float = 0
-    peak_heap: int = 0
-    peak_cells: int = 0
+    peaks: Peaks = field(default_factory=Peaks)
 
     def numbers(self, pattern: str) -> list[float]:
         """Every match in the output. There must be one."""
@@ -40,11 +38,6 @@ class Run:
         """Of the driver, or of the YCSB binding."""
         found = re.findall(r"^figure (\S+) (\S+)$", self.output, re.MULTILINE)
         return {name: float(value) for name, value in found}
-
-
-def heap_bytes(pid: int) -> int:
-    found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) * 1024 if found else 0
 
 
 def show_progress(engine: Engine, ops: list[int], total: int, started: float) -> None:
@@ -66,7 +59,7 @@ def environment(engine: Engine, site: Site) -> dict[str, str]:
 
 
 def run(engine: Engine, site: Site, command: list[str], total_ops: int = 0) -> Run:
-    """With `total_ops`, shows progress from the site's report and samples memory."""
+    """With `total_ops`, shows progress from the site's report and samples peaks."""
     env = environment(engine, site)
     site.report.unlink(missing_ok=True)
     result = Run(started=time.time())
@@ -80,8 +73,7 @@ def run(engine: Engine, site: Site, command: list[str], total_ops: int = 0) -> R
                 if pid:
                     child.returncode = os.waitstatus_to_exitcode(status)
                     break
-                result.peak_heap = max(result.peak_heap, heap_bytes(child.pid))
-                result.peak_cells = max(result.peak_cells, site.cell_bytes())
+                result.peaks.sample(child.pid, site)
                 show_progress(engine, site.per_second(), total_ops, result.started)
                 time.sleep(SAMPLE_SECONDS)
         finally:

@@ -1,9 +1,24 @@
 """The command lines of db_bench and the driver, which give a DB the same options."""
 
-from engine import BIN, Engine
+from collections.abc import Iterable
+
+from engine import BIN, TWO_SUBCOMPACTIONS, UNIVERSAL, Engine
 from process import Run, run
-from shape import KEY_SIZE, Shape
+from shape import BLOOM, KEY_SIZE, LZ4, UNCOMPRESSED, Shape
 from sites import Site
+
+# db_bench spells every other option as an options string does.
+DB_BENCH_SPELLING = {
+    BLOOM: "bloom_bits=10",
+    LZ4: "compression_type=lz4",
+    UNCOMPRESSED: "compression_type=none",
+    UNIVERSAL: "compaction_style=1",
+    TWO_SUBCOMPACTIONS: "subcompactions=2",
+}
+
+
+def as_flags(options: Iterable[str]) -> list[str]:
+    return [f"--{DB_BENCH_SPELLING.get(option, option)}" for option in options]
 
 
 def db_bench(engine: Engine, site: Site, flags: list[str], total_ops: int = 0) -> Run:
@@ -13,16 +28,15 @@ def db_bench(engine: Engine, site: Site, flags: list[str], total_ops: int = 0) -
         command.append(f"--wal_dir={wal_dir}")
     if total_ops:
         command += ["--report_interval_seconds=1", f"--report_file={site.report}"]
-    return run(engine, site, [*command, *flags, *engine.flags], total_ops)
+    return run(engine, site, [*command, *flags, *as_flags(engine.options)], total_ops)
 
 
 def db_bench_flags(shape: Shape) -> list[str]:
     return [
-        *(f"--{name}={value}" for name, value in shape.options().items()),
-        f"--compression_type={'lz4' if shape.lz4 else 'none'}",
+        *as_flags(shape.options()),
         f"--key_size={KEY_SIZE}",
         f"--value_size={shape.value_size}",
-        f"--num={shape.puts}",
+        f"--num={shape.puts // shape.puts_per_key}",
         f"--threads={shape.threads}",
         f"--writes={shape.puts // shape.threads}",
         "--seed=1",
@@ -31,14 +45,10 @@ def db_bench_flags(shape: Shape) -> list[str]:
 
 def options_string(engine: Engine, site: Site, shape: Shape, reads: bool) -> str:
     """Reads are direct, so what a load left in the page cache is no factor."""
-    options: dict[str, object] = {
-        **shape.options(),
-        "compression": "kLZ4Compression" if shape.lz4 else "kNoCompression",
-        "use_direct_reads": int(reads),
-    }
+    options = [*shape.options(), *engine.options, f"use_direct_reads={int(reads)}"]
     if wal_dir := site.wal_dir(engine):
-        options["wal_dir"] = wal_dir
-    return ";".join(f"{name}={value}" for name, value in options.items())
+        options.append(f"wal_dir={wal_dir}")
+    return ";".join(options)
 
 
 def driver(engine: Engine, site: Site, shape: Shape, job: str, **more: object) -> Run:
@@ -50,5 +60,6 @@ def driver(engine: Engine, site: Site, shape: Shape, job: str, **more: object) -
         "report_file": site.report,
         **more,
     }
-    command = [str(engine.driver), job, *(f"{k}={v}" for k, v in arguments.items())]
+    command = [str(BIN / "bench_driver"), job]
+    command += [f"{name}={value}" for name, value in arguments.items()]
     return run(engine, site, command, shape.puts if job in ("write", "arrive") else 0)

@@ -26,11 +26,11 @@ def measure(job: Job, engine: Engine) -> Measurement:
         db_bench(engine, site, [*flags, "--benchmarks=filluniquerandom,compact"])
         reads = ["--benchmarks=readrandom,readrandom", "--duration=2"]
         result = db_bench(engine, site, [*flags, *reads, "--use_existing_db=1"])
-        counters = Log.of(site.db).counters()
+        stats = Log.of(site.db).stats()
     figures = {"random Gets, kops/s": 1000 / result.micros_per_op("readrandom")[-1]}
     if engine.remote:
-        one_sided = counters.get("remote_one_sided_reads", 0)
-        all_reads = one_sided + counters.get("remote_rpc_reads", 0)
+        one_sided = stats.get("remote_one_sided_reads", 0)
+        all_reads = one_sided + stats.get("remote_rpc_reads", 0)
         figures["one-sided reads, %"] = 100 * one_sided / max(all_reads, 1)
     return Measurement(figures)
 

@@ -1,10 +1,8 @@
-"""Measurements, the file that keeps them, and ratios between engines."""
+"""Measurements, and ratios between engines."""
 
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-
-from errors import BenchError
 
 Figures = dict[str, float]
 
@@ -14,51 +12,31 @@ class Measurement:
     """Of one engine, in one round of one workload."""
 
     figures: Figures
-    series: dict[str, list[float]] = field(default_factory=dict)
-    crc: str = ""  # "hardware" or "software", as the library says of itself.
+    stats: Figures = field(default_factory=dict)  # `shale.stats`.
+    per_second: list[int] = field(default_factory=list)  # Operations.
 
 
 # By the engine's name.
 Round = dict[str, Measurement]
 
 
+def write_json(path: Path, content: object) -> None:
+    new = path.with_suffix(".new")
+    new.write_text(json.dumps(content, default=asdict) + "\n")
+    new.replace(path)
+
+
 @dataclass
 class Results:
-    # What the figures depend on. Results of different conditions are never mixed.
     conditions: dict[str, str] = field(default_factory=dict)
     workloads: dict[str, list[Round]] = field(default_factory=dict)
     # Why a step has no measurement.
     notes: dict[str, str] = field(default_factory=dict)
 
-    @staticmethod
-    def read(path: Path) -> "Results":
-        try:
-            saved = json.loads(path.read_text())
-            workloads = {
-                name: [{e: Measurement(**m) for e, m in r.items()} for r in rounds]
-                for name, rounds in saved["workloads"].items()
-            }
-            return Results(saved["conditions"], workloads, saved["notes"])
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise BenchError(f"{path} is damaged ({error}); pass FRESH=1") from None
-
-    def write(self, path: Path) -> None:
-        new = path.with_suffix(".new")
-        new.write_text(json.dumps(asdict(self)) + "\n")
-        new.replace(path)
-
-    def differences(self, conditions: dict[str, str]) -> list[str]:
-        """A condition that only one side has is of a program that only one used."""
-        return [k for k, v in conditions.items() if self.conditions.get(k, v) != v]
-
     def add(self, workload: str, number: int, measured: Round) -> None:
         rounds = self.workloads.setdefault(workload, [])
         rounds.extend({} for _ in range(len(rounds), number + 1))
         rounds[number] |= measured
-
-    def has(self, workload: str, number: int, engines: tuple[str, ...]) -> bool:
-        rounds = self.workloads.get(workload, [])
-        return number < len(rounds) and set(engines) <= set(rounds[number])
 
     def engines(self, workload: str) -> list[str]:
         return list({e: 0 for r in self.workloads.get(workload, []) for e in r})

@@ -1,10 +1,9 @@
 """The directories of one DB, and its server if it has one."""
 
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,7 +34,8 @@ class Site:
 
     def settings(self, engine: Engine) -> str:
         remote = f"remote={self.server.uri}" if self.server else ""
-        return ";".join(filter(None, [engine.settings.format(fast=self.fast), remote]))
+        own = engine.settings.replace("{fast}", str(self.fast)).strip(";")
+        return ";".join(filter(None, [own, remote]))
 
     def wal_dir(self, engine: Engine) -> Path | None:
         """Every engine's WAL is on the fast device. nvm_dir puts it there itself."""
@@ -44,27 +44,6 @@ class Site:
     def per_second(self) -> list[int]:
         text = self.report.read_text() if self.report.exists() else ""
         return [int(line.split(",")[1]) for line in text.split("\n")[1:-1]]
-
-    def cell_bytes(self) -> int:
-        """Counts each file once, although a recycled cell changes its name."""
-        sizes: dict[int, int] = {}
-        with suppress(FileNotFoundError):
-            for cell in self.fast.glob("shale-*/*.sst"):
-                with suppress(FileNotFoundError):
-                    info = cell.stat()
-                    sizes[info.st_ino] = info.st_blocks * 512
-        return sum(sizes.values())
-
-    def kept_bytes(self) -> int:
-        """The tables on the disk, the server's included."""
-        files = [*self.db.glob("*.sst"), *(self.root / "server").rglob("*")]
-        return sum(f.stat().st_size for f in files if not f.is_symlink())
-
-    def server_written_bytes(self) -> int:
-        if self.server is None:
-            return 0
-        text = Path(f"/proc/{self.server.process.pid}/io").read_text()
-        return int(re.findall(r"^write_bytes: (\d+)", text, re.MULTILINE)[0])
 
 
 @contextmanager

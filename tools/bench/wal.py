@@ -1,7 +1,6 @@
 """The WAL workload: synced puts of 200 B from one thread."""
 
 import os
-from dataclasses import replace
 
 from db_log import Log
 from engine import Engine
@@ -15,10 +14,8 @@ from results import Measurement, Round
 PUTS = 1_500_000
 # A sync on a disk takes a hundred times as long as a put.
 DISK_PUTS = 10_000
-# More than the puts fill, so nothing paces them.
-L0_SIZE = 4 << 30
-MICROS = "µs a put"
-FIRST_PASS = "µs a put, in a new DB"
+# More than the puts fill, so no cell spills.
+L0_SIZE = "l0_size=4G"
 
 FLAGS = [
     "--benchmarks=fillrandom,overwrite",
@@ -28,49 +25,39 @@ FLAGS = [
     "--disable_auto_compactions=1",
     "--seed=1",
 ]
+# Each engine's variants: a name, flags and the puts.
+CASES = {
+    "stock": [
+        ("stock", ["--sync=1"], PUTS),
+        ("stock, WAL on the disk", ["--sync=1", "--wal_dir={db}"], DISK_PUTS),
+    ],
+    "shale": [
+        ("shale", ["--sync=1"], PUTS),
+        ("Shale, WAL off", ["--disable_wal=1"], PUTS),
+    ],
+}
 
 
-def measure(job: Job, engine: Engine, flags: tuple[str, ...], puts: int) -> Measurement:
+def measure(job: Job, engine: Engine, flags: list[str], puts: int) -> Measurement:
     with job.site(engine) as site:
-        engine = replace(engine, flags=tuple(flag.format(db=site.db) for flag in flags))
+        more = [flag.format(db=site.db) for flag in flags]
         count = max(int(puts * job.setup.scale), 1)
         os.sync()
-        result = db_bench(engine, site, [*FLAGS, f"--num={count}"])
-        mapped = Log.of(site.db).counters().get("mapped_wals")
+        result = db_bench(engine, site, [*FLAGS, *more, f"--num={count}"])
+        mapped = Log.of(site.db).stats().get("mapped_wals")
     if engine.settings and not mapped:
         raise BenchError(f"no WAL was mapped: {job.setup.fast} must be on DAX or tmpfs")
     return Measurement(
         {
-            MICROS: result.micros_per_op("overwrite")[0],
-            FIRST_PASS: result.micros_per_op("fillrandom")[0],
+            "µs a put": result.micros_per_op("overwrite")[0],
+            "µs a put, in a new DB": result.micros_per_op("fillrandom")[0],
         }
     )
 
 
 def compare(job: Job) -> Round:
-    """Each figure of Shale's is a ratio within this round."""
-    synced = ("--sync=1",)
-    cases: dict[str, list[tuple[str, tuple[str, ...], int]]] = {
-        "stock": [
-            ("stock", synced, PUTS),
-            ("stock, WAL on the disk", (*synced, "--wal_dir={db}"), DISK_PUTS),
-        ],
-        "shale": [
-            ("Shale, WAL off", ("--disable_wal=1",), PUTS),
-            ("shale", synced, PUTS),
-        ],
+    return {
+        name: measure(job, engine.with_settings(L0_SIZE), flags, puts)
+        for engine in job.engines
+        for name, flags, puts in CASES[engine.name]
     }
-    results = {
-        name: measure(job, engine, flags, puts)
-        for engine in job.with_l0_size(L0_SIZE)
-        for name, flags, puts in cases[engine.name]
-    }
-    for other, label in {
-        "stock": "speed / stock",
-        "stock, WAL on the disk": "speed / stock on the disk",
-        "Shale, WAL off": "speed / WAL off",
-    }.items():
-        if "shale" in results and other in results:
-            ours = results["shale"].figures
-            ours[label] = results[other].figures[MICROS] / ours[MICROS]
-    return results

@@ -6,242 +6,164 @@ from functools import partial
 
 import arrivals
 import capped
+import counts
 import deep_l0
 import instructions
 import load
 import remote_reads
+import service
 import wal
 import ycsb
+from engine import TITLES
 from job import Job
 from results import Round
-from shape import GIB, LOAD, PAPER_8, SMALL, Shape
+from shape import DEEP, FIFTH, GIB, LOAD, PAPER_8, SMALL, Shape
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
     about: str
-    measure: Callable[[Job], Round]
     shape: Shape
-    # Roughly what a stock engine and a Shale take on two cores, for the progress.
-    seconds: tuple[float, float]
-    # The baseline first.
+    measure: Callable[[Job], Round] = load.compare
     engines: tuple[str, ...] = ("stock", "shale")
-    # How many of the engines, from the first, have DBs at once and are one step.
-    together: int = 1
-    # Only the full profile runs these, and for one round.
-    extras: tuple[str, ...] = ()
-    rounds: int = 3
+    # Those that it runs on when they are named.
+    others: tuple[str, ...] = tuple(TITLES)
+    # Whether the engines take turns within one step.
+    together: bool = False
+    rounds: int = 3  # In the full profile.
     # The figures to show, if not all.
     shown: tuple[str, ...] = ()
 
-    @property
-    def baseline(self) -> str:
-        return self.engines[0]
 
-    @property
-    def subject(self) -> str:
-        return "shale" if "shale" in self.engines else self.engines[-1]
-
-
-OTHER_STOCK = ("tuned", "universal")
-BY_DRIVER = partial(load.compare, writer=load.by_driver("uniform"))
-WITH_NEWEST = ("newest", "shale")
-ABLATION = ("stock", "placed", "columns", "wide-levels", "hints", "shale")
+WITH_BLOBDB = ("stock", "blobdb", "shale")
+ZIPFIAN = partial(load.compare, writer=load.zipfian)
 VALUE_SIZES = {"100b": 100, "1k": 1024, "4k": 4096, "16k": 16384, "64k": 65536}
 
 
 def of_value_size(label: str, size: int) -> list[Workload]:
-    shape = SMALL.with_values(size)
-    # 2 GB of the smallest values is 18 million puts.
-    slow = size == 100
+    shape = FIFTH.with_values(size)
+    rounds = 1 if size == 100 else 3  # 2 GB of those is 18 million puts.
     return [
         Workload(
             f"random-{label}",
             f"Random puts of {size:,} B, and then reads",
-            load.compare_and_read,
             shape,
-            (90, 75) if slow else (32, 23),
-            together=2,
-            rounds=1 if slow else 3,
+            load.compare_and_read,
+            together=True,
+            rounds=rounds,
         ),
         Workload(
             f"sequential-{label}",
             f"Sequential puts of {size:,} B",
-            partial(load.compare, writer=load.SEQUENTIAL),
             shape,
-            (35, 35) if slow else (10, 10),
-            rounds=1 if slow else 3,
+            partial(load.compare, writer=load.SEQUENTIAL),
+            rounds=rounds,
         ),
     ]
 
 
-FULL = [
+MAIN = [
     Workload(
         "load",
-        "Random puts of 4 KB at RocksDB's default sizes, and then reads",
-        load.compare_and_read,
+        "Random puts of 4 KB at RocksDB's default sizes",
         LOAD,
-        (95, 52),
-        ("stock", "shale", "shale-l0"),
-        together=2,
-        extras=(*OTHER_STOCK, "shale-remote"),
+        load.compare_and_read,
+        WITH_BLOBDB,
+        together=True,
     ),
+    Workload("deep", "Random puts of 4 KB, 40 times L0", DEEP, engines=WITH_BLOBDB),
+    Workload("small", "Random puts of 200 B, with LZ4 and Bloom filters", SMALL),
     Workload(
-        "paper8",
-        "The same puts at an eighth of the paper's sizes",
-        load.compare,
-        PAPER_8,
-        (105, 55),
-        extras=(*OTHER_STOCK, "shale-l0", "shale-remote"),
+        "service",
+        "Uneven puts and Gets in 20 DBs of 8 families",
+        service.SHAPE,
+        service.compare,
+        others=("blobdb", "universal", "tiers-off", "shale-blobdb"),
     ),
-    Workload(
-        "capped",
-        "paper8 with the disk held to the speed of the paper's SSD",
-        capped.compare,
-        PAPER_8,
-        (220, 70),
-        rounds=1,  # The cap sets the times.
-    ),
+]
+
+FULL = [
+    *MAIN,
+    Workload("paper8", "The puts of load, with 8 MiB memtables and SSTs", PAPER_8),
+    Workload("capped", "paper8 on a capped disk", PAPER_8, capped.compare, rounds=1),
     Workload(
         "arrivals",
         "The puts of load, arriving at 80% of stock's mean rate on it",
-        arrivals.compare,
         LOAD,
-        (85, 82),
-        together=2,
+        arrivals.compare,
     ),
     Workload(
         "tiers-off",
         "Instructions for the same work, on stock and on Shale with no settings",
-        instructions.compare,
         replace(LOAD, puts=instructions.KEYS, value_size=100),
-        (15, 15),
+        instructions.compare,
         ("stock", "tiers-off"),
-        rounds=1,  # The counts repeat.
+        others=(),
+        rounds=1,
     ),
     *(w for label, size in VALUE_SIZES.items() for w in of_value_size(label, size)),
-    Workload(
-        "threads",
-        "Random puts of 4 KB from 8 threads",
-        load.compare,
-        replace(SMALL, threads=8),
-        (20, 12),
-    ),
-    Workload(
-        "zipfian",
-        "Zipfian overwrites of 4 KB",
-        partial(load.compare, writer=load.zipfian),
-        SMALL,
-        (14, 10),
-    ),
-    Workload(
-        "lz4",
-        "Random puts of 4 KB with LZ4",
-        load.compare,
-        replace(SMALL, lz4=True),
-        (22, 14),
-    ),
+    Workload("zipfian", "Zipfian overwrites of 4 KB", FIFTH, ZIPFIAN),
     Workload(
         "ycsb",
         "YCSB with records of 4 KB. The baseline is Shale's jar with no settings",
+        FIFTH,
         ycsb.compare,
-        SMALL,
-        (85, 75),
         ("tiers-off", "shale"),
-        together=2,
+        others=("shale-blobdb", "shale-l0", "shale-remote"),
+        together=True,
     ),
-    Workload(
-        "ablation",
-        "Random puts of 4 KB and then reads, adding Shale's parts one by one",
-        load.compare_and_read,
-        SMALL,
-        (32, 27),
-        ABLATION,
-        together=len(ABLATION),
-        rounds=1,
-    ),
-    Workload(
-        "newest-load",
-        "The puts of load, from the driver, with the newest stock",
-        BY_DRIVER,
-        LOAD,
-        (90, 31),
-        WITH_NEWEST,
-        rounds=1,
-    ),
-    Workload(
-        "newest-paper8",
-        "The puts of paper8, from the driver, with the newest stock",
-        BY_DRIVER,
-        PAPER_8,
-        (110, 45),
-        WITH_NEWEST,
-        rounds=1,
-    ),
-    Workload(
-        "cost-4g",
-        "The puts of load, with 4 GB of them",
-        load.compare,
-        replace(LOAD, puts=1_000_000),
-        (32, 16),
-        rounds=1,
-    ),
-    Workload(
-        "cost-40g",
-        "The puts of load, with 40 GB of them",
-        load.compare,
-        replace(LOAD, puts=10_000_000),
-        (520, 210),
-        rounds=1,
-    ),
+    Workload("cost-4g", "load, with 4 GB", replace(LOAD, puts=1_000_000), rounds=1),
+    Workload("cost-40g", "load, with 40 GB", replace(LOAD, puts=10_000_000), rounds=1),
 ]
 
+REMOTE = Workload(
+    "remote",
+    "Random reads: SSTs on the SSD, and in a shale-server over shm",
+    replace(LOAD, puts=remote_reads.KEYS, value_size=1000),
+    remote_reads.compare,
+    ("stock", "shale-remote"),
+    others=(),
+)
+
 BY_NAME_ONLY = [
+    Workload("load-capped", "load on a capped disk", LOAD, capped.compare, rounds=1),
+    Workload(
+        "overwrite",
+        "load, with three puts for each key",
+        replace(LOAD, puts=3 * LOAD.puts, puts_per_key=3),
+    ),
+    Workload("small-threads", "small, from 8 threads", replace(SMALL, threads=8)),
+    Workload("small-zipfian", "Zipfian overwrites of 200 B", SMALL, ZIPFIAN),
     Workload(
         "deep-l0",
         "Reads of an L0 of many rows, all on the fast device",
-        deep_l0.compare,
         LOAD.scaled(0),  # Its size is in rows.
-        (45, 55),
+        deep_l0.compare,
+        ("stock", "bloom", "shale"),
+        others=(),
     ),
     Workload(
         "wal",
         "Synced puts of 200 B",
-        wal.compare,
         replace(LOAD, puts=wal.PUTS, value_size=200),
-        (20, 15),
-        together=2,
+        wal.compare,
+        others=(),
     ),
-    Workload(
-        "remote",
-        "Random reads: SSTs on the SSD, and in a shale-server over shm",
-        remote_reads.compare,
-        replace(LOAD, puts=remote_reads.KEYS, value_size=1000),
-        (8, 8),
-        ("stock", "shale-remote"),
-    ),
+    REMOTE,
 ]
 
-# With no settings our library is stock, so the demo needs no second build.
+# With no settings our library behaves as stock, so the demo needs no second build.
 DEMO = [
     Workload(
         "demo-load",
         "Random puts of 4 KB",
-        load.compare,
         replace(LOAD, puts=1_500_000, l0_size=int(0.6 * GIB)),
-        (50, 24),
-        ("tiers-off", "shale"),
-        shown=(load.THROUGHPUT, load.WORST_SECOND, load.SETTLED, load.SSD),
+        engines=("tiers-off", "shale"),
+        shown=(load.THROUGHPUT, load.WORST_SECOND, load.SETTLED, counts.SSD),
     ),
-    replace(
-        BY_NAME_ONLY[-1], name="demo-remote", engines=("tiers-off", "shale-remote")
-    ),
+    replace(REMOTE, name="demo-remote", engines=("tiers-off", "shale-remote")),
 ]
 
 WORKLOADS = {w.name: w for w in [*FULL, *BY_NAME_ONLY, *DEMO]}
-PROFILES = {
-    "short": ["load", "paper8", "arrivals", "tiers-off", "random-4k"],
-    "full": [w.name for w in FULL],
-    "demo": [w.name for w in DEMO],
-}
+PROFILES = {"short": MAIN, "counts": MAIN, "full": FULL, "demo": DEMO}

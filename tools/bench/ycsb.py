@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from db_log import Log
 from engine import BUILD, JAR, Engine
 from errors import BenchError, Unavailable
 from job import Job, in_turn
@@ -162,5 +161,4 @@ def compare(job: Job) -> Round:
                 results[engine.name].figures |= client.latencies(
                     engine, site, int(rate)
                 )
-                results[engine.name].crc = Log.of(site.db).crc()
     return results

@@ -1,1 +1,1 @@
-"""Tables, plots and the Markdown report, from saved results alone."""
+"""Tables, the plot and the Markdown report, from results alone."""

@@ -1,75 +1,73 @@
-"""Tables of medians with their ranges, as text and as Markdown."""
+"""Tables of medians with their ranges."""
 
 import statistics
 
+import load
+import reads
 from engine import title
 from results import Results
-from workloads import Workload
+from workloads import WORKLOADS
 
 # The first row is the heading.
 Table = list[list[str]]
+
+TIMES = (load.THROUGHPUT, load.WORST_SECOND, load.SETTLED, "Get, µs")
 
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def spread(values: list[float]) -> str:
-    return f"{number(min(values))}–{number(max(values))}" if values[1:] else ""
-
-
 def summarize(values: list[float]) -> str:
-    text = number(statistics.median(values)) if values else ""
-    return f"{text} ({spread(values)})" if len(set(values)) > 1 else text
+    if not values:
+        return ""
+    median, low, high = (number(f(values)) for f in (statistics.median, min, max))
+    return median if low == high else f"{median} ({low}–{high})"
 
 
-def figure_names(results: Results, workload: Workload) -> list[str]:
-    rounds = results.workloads[workload.name]
-    every = {name: 0 for r in rounds for m in r.values() for name in m.figures}
-    return [name for name in every if not workload.shown or name in workload.shown]
+def figures(results: Results, workload: str, timed: bool = True) -> Table:
+    """Each engine's figures, and Shale's ratio to the others within each round."""
+    engines = results.engines(workload)
+    ours = "shale" if "shale" in engines else engines[-1]
+    others = [engine for engine in engines if engine != ours]
+    ratios = [f"{title(ours)} / {title(other)}" for other in others]
+    rows = [[f"`{workload}`", *map(title, engines), *ratios]]
+    measured = [m for r in results.workloads[workload] for m in r.values()]
+    for name in WORKLOADS[workload].shown or {
+        n: 0 for m in measured for n in m.figures
+    }:
+        cells = [results.values(workload, engine, name) for engine in engines]
+        cells += [results.ratios(workload, name, ours, other) for other in others]
+        if name == reads.MARGIN:
+            cells[len(engines) :] = [[] for _ in others]
+        if any(cells) and (timed or name not in TIMES):
+            rows.append([name, *map(summarize, cells)])
+    rounds = [str(len(results.measurements(workload, engine))) for engine in engines]
+    return [*rows, ["rounds", *rounds, *("" for _ in others)]]
 
 
-def engine_names(results: Results, workload: Workload) -> list[str]:
-    """In the workload's order, with any variants of its own last."""
-    found = results.engines(workload.name)
-    usual = [e for e in (*workload.engines, *workload.extras) if e in found]
-    return usual + [e for e in found if e not in usual]
+def stats(results: Results) -> Table:
+    """Every entry of `shale.stats` that is not 0 throughout."""
+    runs = {
+        f"`{workload}`, {title(engine)}": found
+        for workload in results.workloads
+        for engine in results.engines(workload)
+        if (
+            found := [
+                m.stats for m in results.measurements(workload, engine) if m.stats
+            ]
+        )
+    }
+    names = {n for found in runs.values() for s in found for n in s if s[n]}
+    return [["`shale.stats`", *runs]] + [
+        [name, *(summarize([s.get(name, 0) for s in found]) for found in runs.values())]
+        for name in sorted(names)
+    ]
 
 
-def figures(results: Results, workload: Workload) -> Table:
-    """Each engine's figures, and the subject's ratios, taken within each round."""
-    name, ours, base = workload.name, workload.subject, workload.baseline
-    engines = engine_names(results, workload)
-    rows = [["", *map(title, engines), f"{title(ours)} / {title(base)}"]]
-    for figure in figure_names(results, workload):
-        cells = [results.values(name, engine, figure) for engine in engines]
-        cells.append(results.ratios(name, figure, ours, base))
-        rows.append([figure, *map(summarize, cells)])
-    counts = (len(results.measurements(name, engine)) for engine in engines)
-    rows.append(["rounds", *map(str, counts), ""])
-    return rows if {ours, base} <= set(engines) else [row[:-1] for row in rows]
-
-
-def ratios(results: Results, workload: Workload) -> Table:
-    """Of every other engine to the baseline."""
-    base = workload.baseline
-    engines = [e for e in engine_names(results, workload) if e != base]
-    rows = [[f"over {title(base)}", *map(title, engines)]]
-    for figure in figure_names(results, workload):
-        cells = [results.ratios(workload.name, figure, e, base) for e in engines]
-        if any(cells):
-            rows.append([figure, *map(summarize, cells)])
-    return rows
-
-
-def as_text(table: Table) -> str:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join(
-        "   ".join(c.ljust(w) for c, w in zip(row, widths, strict=True)).rstrip()
-        for row in table
-    )
-
-
-def as_markdown(table: Table) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in table]
-    return "\n".join([lines[0], "|---" * len(table[0]) + "|", *lines[1:]])
+def as_markdown(table: Table, aligned: bool = False) -> str:
+    """`aligned` is for a terminal."""
+    widths = [max(map(len, column)) * aligned for column in zip(*table, strict=True)]
+    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in table]
+    rule = "".join(f"|{'-' * max(width + 2, 3)}" for width in widths) + "|"
+    return "\n".join([lines[0], rule, *lines[1:]])
