@@ -15,6 +15,7 @@
 #include "rocksdb/utilities/transaction_db.h"
 #include "shale/test/harness.h"
 #include "shale/test/patches/sync_points.h"
+#include "utilities/merge_operators.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -220,6 +221,43 @@ TEST_F(FixesTest, ExportHasAFlushThatAnotherThreadCommitted) {
   const std::unique_ptr<ExportImportFilesMetaData> metadata(exported);
   ASSERT_NE(metadata, nullptr);
   EXPECT_EQ(metadata->files.size(), 1U);
+}
+
+TEST_F(FixesTest, AnAtomicFlushThatACompactionCommittedIsReadOnce) {
+  options_.atomic_flush = true;
+  options_.merge_operator = MergeOperators::CreateStringAppendOperator();
+  ASSERT_OK(TryOpen());
+  ASSERT_OK(db_->Merge(WriteOptions(), "key", "a"));
+  Flush();
+  ASSERT_OK(db_->Merge(WriteOptions(), "key", "b"));
+  const std::string table = FilesAt(0)[0].name;
+
+  // SetOptions holds the MANIFEST while a compaction and then the flush queue.
+  // The Get comes before the flush has the mutex back.
+  std::atomic<size_t> queued = 0;
+  std::string value;
+  SyncPoints points;
+  points.At("VersionSet::LogAndApply:BeforeWriterWaiting",
+            [&](void*) { ++queued; });
+  points.At("VersionSet::LogAndApply:WriteManifest", [&](void*) {
+    EXPECT_TRUE(Eventually([&] { return queued >= 3; }));
+  });
+  points.At("VersionSet::LogAndApply:WakeUpAndDone", [&](void* mutex) {
+    const InstrumentedMutexUnlock unlock(
+        static_cast<InstrumentedMutex*>(mutex));
+    EXPECT_OK(db_->Get(ReadOptions(), "key", &value));
+  });
+  std::thread holder([&] {
+    EXPECT_OK(db_->SetOptions({{"max_write_buffer_number", "3"}}));
+  });
+  EXPECT_TRUE(Eventually([&] { return queued == 1; }));
+  std::thread leader(
+      [&] { EXPECT_OK(db_->CompactFiles(CompactionOptions(), {table}, 6)); });
+  EXPECT_TRUE(Eventually([&] { return queued == 2; }));
+  Flush();
+  leader.join();
+  holder.join();
+  EXPECT_EQ(value, "a,b");
 }
 
 TEST_F(FixesTest, GetSortedWalFilesWakesWhenAPurgeFindsNothing) {
