@@ -21,8 +21,8 @@
 #include "rocksdb/table.h"
 
 // Tables, OWNER and the server all record the host.
-extern "C" int gethostname(char* name, size_t size) noexcept {
-  snprintf(name, size, "fixture");
+extern "C" int gethostname(char* name, size_t len) noexcept {
+  snprintf(name, len, "fixture");
   return 0;
 }
 

@@ -20,7 +20,7 @@ BUILD = ROOT / "build" / "debug"
 
 # clang-tidy spends its time in RocksDB's headers, so the files of a folder are
 # checked as one translation unit, unless they are programs of their own.
-UNBATCHED = ["examples", "test/dropin", "test/release", "tools"]
+UNBATCHED = ["examples", "test/dropin", "test/limits", "test/release", "tools"]
 
 
 def project_files() -> list[Path]:
@@ -95,9 +95,7 @@ def tidy_all(sources: list[Path], jobs: int) -> bool:
         toolchain += file.read_bytes()
     units: dict[Path, list[Path]] = {}
     for source in sorted(sources):
-        batched = (
-            str(source.parent) not in UNBATCHED and "fuzzer" not in source.name
-        )
+        batched = str(source.parent) not in UNBATCHED and "fuzzer" not in source.name
         units.setdefault(source.parent if batched else source, []).append(source)
     with ThreadPoolExecutor(jobs) as pool:
         return all(
