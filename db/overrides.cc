@@ -16,6 +16,15 @@ std::vector<const char*> OverriddenOptions(const ParsedSettings& settings) {
   add(matrix, "level0_stop_writes_trigger: l0_size takes its place");
   add(matrix, "delayed_write_rate: it does not cap the pacing rate");
   add(matrix, "max_bytes_for_level_base: widened from l0_size");
+  add(matrix && settings.stacks(),
+      "max_bytes_for_level_multiplier, compaction_pri: levels are stacks of "
+      "runs, and have no sizes");
+  add(matrix && settings.stacks(),
+      "target_file_size_base: files end at columns and slices too");
+  add(matrix && settings.stacks(),
+      "filter_policy: without one, runs above the oldest get a Bloom filter");
+  add(matrix,
+      "blob_file_starting_level: values stay in cells until they drain");
   add(matrix,
       "compression, filter_policy, checksum, index_type, block_size: not used "
       "for cells");

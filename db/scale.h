@@ -20,6 +20,10 @@ struct Scale {
   // is about what it costs to write this much.
   std::atomic<uint64_t> min_cell_bytes{kMinCellBytes};
 
+  // The most input of a job under stacks, or 0 for what follows from the
+  // budget.
+  std::atomic<uint64_t> job_bytes{0};
+
   // A family is idle after so long without writes.
   std::atomic<uint64_t> idle_millis{kIdleMillis};
 

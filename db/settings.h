@@ -19,6 +19,7 @@ constexpr uint64_t kMinL0Size = 4 << 20;
 // in shale::Settings, with the argument's type there and in C.
 #define SHALE_SETTINGS(TYPED, TEXT_ONLY)                                      \
   TYPED(l0_size, Size(), SetL0Size, uint64_t, uint64_t)                       \
+  TYPED(max_runs, Number(2, 1000), SetMaxRuns, int, int)                      \
   TYPED(nvm_dir, Path(), SetNvmDir, const std::string&, const char*)          \
   TYPED(nvm_dir_limit, Size(), SetNvmDirLimit, uint64_t, uint64_t)            \
   TYPED(nvm_allow_volatile, Flag(), SetNvmAllowVolatile, bool, unsigned char) \
@@ -44,6 +45,11 @@ struct ParsedSettings {
 
   bool matrix() const { return l0_size || !nvm_dir.empty(); }
 
+  // Turning off a part of the leveled tree asks for that tree.
+  bool stacks() const {
+    return ablate.count("stacks") + ablate.count("wide_levels") == 0;
+  }
+
   // Whether a table written for `level` goes to the remote tier.
   bool IsRemote(int level) const {
     return !remote.empty() &&
@@ -57,6 +63,7 @@ struct ParsedSettings {
   Status CheckScope(const std::string& db_dir) const;
 
   std::optional<uint64_t> l0_size;
+  std::optional<uint64_t> max_runs;
   std::string nvm_dir;
   std::optional<uint64_t> nvm_dir_limit;
   std::optional<bool> nvm_allow_volatile;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <set>
 #include <string>
@@ -45,8 +46,7 @@ Compaction* NewLevelCompaction(CompactionPicker* picker,
 // Whether stock's picker must leave `file` to Shale's.
 bool IsInMatrix(const VersionStorageInfo& version, const FileMetaData& file);
 
-// Cuts the outputs of a drain or a fold at column boundaries, as well as where
-// `users` does.
+// Cuts a job's outputs at columns and slices, as well as where `users` does.
 std::unique_ptr<SstPartitioner> CutAtColumns(
     const Compaction& compaction, std::unique_ptr<SstPartitioner> users);
 
@@ -55,6 +55,22 @@ void OnCompactionReleased(const ImmutableOptions& ioptions,
 
 // Returns whether columns may have been held back, and need scheduling.
 bool OnManualCompactionEnd(const ImmutableOptions& ioptions);
+
+class Scheduler;
+
+// While WaitForCompact waits, merges are not held back for writers. It has
+// `schedule` look at each family.
+class CompactionWait {
+ public:
+  CompactionWait(const ImmutableDBOptions& options,
+                 const std::function<void(ColumnFamilyData*)>& schedule);
+  CompactionWait(const CompactionWait&) = delete;
+  CompactionWait& operator=(const CompactionWait&) = delete;
+  ~CompactionWait();
+
+ private:
+  Scheduler* const scheduler_;
+};
 
 // Has compactions let go of a family that was dropped, so that its files go
 // with its handle. It may wait a moment on `jobs_ended`.

@@ -18,6 +18,7 @@ struct FileMetaData;
 namespace ROCKSDB_NAMESPACE::shale {
 
 class Fold;
+class RunRecipe;
 class TableRequest;
 
 // Lives while the table with this number is created.
@@ -41,7 +42,7 @@ class OutputPlacement {
   ~OutputPlacement();
 
   // What to build the file with, now that it has been created.
-  TableBuilderOptions Format(const TableBuilderOptions& stock) const;
+  TableBuilderOptions Format(const TableBuilderOptions& stock);
 
   // Its epoch number, in place of stock's. Called once.
   uint64_t Epoch(uint64_t stock) const;
@@ -49,6 +50,7 @@ class OutputPlacement {
  private:
   Fold* const fold_;
   std::optional<TablePlacement> table_;
+  std::unique_ptr<RunRecipe> run_;
 };
 
 // Makes a compaction's outputs durable, where their own syncs have not.

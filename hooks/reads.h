@@ -63,6 +63,53 @@ void AddL0Iterators(const L0Index& index, const ReadOptions& options,
                     bool allow_unprepared_value, MergeIteratorBuilder* builder,
                     const std::function<void(const LevelFilesBrief*)>& add_run);
 
+// Books what a scan loses to one of a stack's runs, by sampling its moves.
+class RunMeter {
+ public:
+  // Books the time for which it lives.
+  class Timer {
+   public:
+    Timer(const L0Index* index, const Slice& key) : index_(index), key_(key) {
+      if (index_ != nullptr) {
+        Start();
+      }
+    }
+    Timer(const Timer&) = delete;
+    Timer& operator=(const Timer&) = delete;
+    ~Timer() {
+      if (index_ != nullptr) {
+        Stop();
+      }
+    }
+
+   private:
+    void Start();
+    void Stop() const;
+
+    const L0Index* index_;
+    const Slice key_;
+    uint64_t start_ = 0;
+  };
+
+  // Does nothing unless `level` is over another of stacks. `index` may be null.
+  void Watch(const L0Index* index, int level);
+
+  Timer Seek(const Slice& target) const { return {index_, target}; }
+
+  template <class Iterator>
+  void Step(const Iterator& from) {
+    if (index_ != nullptr && --until_sample_ == 0) {
+      PayForSteps(from.key());
+    }
+  }
+
+ private:
+  void PayForSteps(const Slice& key);
+
+  const L0Index* index_ = nullptr;
+  uint32_t until_sample_ = 0;
+};
+
 // A tailing iterator seeks in every file of L0. `index` may be null.
 void OnTailingSeek(const L0Index* index);
 
@@ -83,6 +130,9 @@ class CellOpener {
  public:
   CellOpener(const ImmutableOptions& ioptions, int level);
   ~CellOpener();
+
+  // The factory to read it with, in place of the one in `options`.
+  std::shared_ptr<TableFactory> Factory(const MutableCFOptions& options) const;
 
   // Wraps stock's reader in one that reads in place, if the file is a cell.
   Status Upgrade(const FileMetaData& file,

@@ -11,6 +11,11 @@ class VersionStorageInfo;
 
 namespace shale {
 
+// Whether the levels are stacks of runs. They have no target sizes then, and
+// the base level is 1, so that a run may be written to any.
+bool HasStacks(const ImmutableOptions& ioptions,
+               const MutableCFOptions& options);
+
 // `options` with the base level sized from the L0 budget.
 MutableCFOptions WidenLevels(const ImmutableOptions& ioptions,
                              const MutableCFOptions& options);
@@ -18,6 +23,10 @@ MutableCFOptions WidenLevels(const ImmutableOptions& ioptions,
 // Keeps the readers of new cells open, whatever max_open_files is.
 void PinCells(ColumnFamilyData* cfd, const VersionStorageInfo& version,
               const MutableCFOptions& options, const ReadOptions& read_options);
+
+void LoadSketches(ColumnFamilyData* cfd, const VersionStorageInfo& version,
+                  const MutableCFOptions& options,
+                  const ReadOptions& read_options);
 
 // Builds the L0 index of a new Version and restates its stall trigger.
 void FinishVersion(const ImmutableOptions& ioptions,

@@ -36,6 +36,12 @@ FLAGS_OF = {
     "blackbox": {"interval": 25},
     "whitebox": {"ops_per_thread": 20000, "random_kill_odd": 88887, "reopen": 4},
 }
+MAX_RUNS = {
+    ("blackbox", "nvm"): 6,
+    ("whitebox", "nvm"): 3,
+    ("blackbox", "remote"): 2,
+    ("whitebox", "remote"): 6,
+}
 # These read all of the DB. At upstream's odds a small machine does little else.
 RARE = [
     "backup_one_in",
@@ -45,6 +51,8 @@ RARE = [
     "verify_db_one_in",
     "verify_file_checksums_one_in",
 ]
+# A job with inputs in two levels under L0.
+RUN_MERGE = r"Compacting (?:\d+@0 \+ )?\d+@[1-9] \+ "
 
 
 class LogWatch:
@@ -69,6 +77,7 @@ class LogWatch:
 
     def note(self, text):
         self.counters["opens"] += text.count("Shale settings, from")
+        self.counters["run_merges"] += len(re.findall(RUN_MERGE, text))
         self.counters["rows_written"] += text.count("Shale row:")
         for line in re.findall("Shale (?:stats at close|tiers):(.*)", text):
             for name, number in re.findall(r"(\w+)=(\d+)", line):
@@ -106,7 +115,9 @@ def main():
         ExitStack() as stack,
     ):
         settings = f"l0_size=4M;nvm_dir={nvm};nvm_allow_volatile=true"
+        settings += f";max_runs={MAX_RUNS[args.kind, args.place]}"
         wanted = ["rows_written", "recycled_cells", "mapped_wals", "recycled_wals"]
+        wanted += ["run_merges"]
         if args.place == "remote":
             server = stack.enter_context(serve(args.db_stress.parent, Path(disk)))
             settings += f";remote={server.uri}"
@@ -118,6 +129,7 @@ def main():
         command += [*(f"--{k}={v}" for k, v in flags.items()), *extra]
         env = os.environ | {"SHALE_OPTIONS": settings, "TEST_TMPDIR": disk}
         env["SHALE_TEST_MIN_CELL_BYTES"] = "24576"
+        env["SHALE_TEST_JOB_BYTES"] = "600000"
         watch = LogWatch(Path(disk))
         log = Path(disk) / "output"
         status = "an interrupt"

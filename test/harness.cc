@@ -78,14 +78,21 @@ ScopedVariable::ScopedVariable(const char* name, const std::string& value)
 
 ScopedVariable::~ScopedVariable() { unsetenv(name_); }
 
-SmallScale::SmallScale(uint64_t min_cell_bytes)
+SmallScale::SmallScale(uint64_t min_cell_bytes, uint64_t job_bytes)
     : min_cell_bytes_(
           Scale::OfProcess().min_cell_bytes.exchange(min_cell_bytes)),
+      job_bytes_(Scale::OfProcess().job_bytes.exchange(job_bytes)),
       idle_millis_(Scale::OfProcess().idle_millis.exchange(86'400'000)) {}
 
 SmallScale::~SmallScale() {
+  Scale::OfProcess().job_bytes = job_bytes_;
   Scale::OfProcess().min_cell_bytes = min_cell_bytes_;
   Scale::OfProcess().idle_millis = idle_millis_;
+}
+
+uint64_t Number(const std::string& text) {
+  const size_t unit = std::string(" KMG").find(text.back());
+  return std::stoull(text) << (unit == std::string::npos ? 0 : 10 * unit);
 }
 
 std::string Key(uint64_t i) {

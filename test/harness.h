@@ -69,15 +69,20 @@ class ScopedVariable {
 // Meanwhile no DB turns idle, however slow the machine.
 class SmallScale {
  public:
-  explicit SmallScale(uint64_t min_cell_bytes);
+  // `job_bytes` bounds the jobs under stacks, unless it is 0.
+  explicit SmallScale(uint64_t min_cell_bytes, uint64_t job_bytes = 0);
   SmallScale(const SmallScale&) = delete;
   SmallScale& operator=(const SmallScale&) = delete;
   ~SmallScale();
 
  private:
   const uint64_t min_cell_bytes_;
+  const uint64_t job_bytes_;
   const uint64_t idle_millis_;
 };
+
+// "12", "64K", "3M" or "1G".
+uint64_t Number(const std::string& text);
 
 std::string Key(uint64_t i);
 

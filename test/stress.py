@@ -46,6 +46,8 @@ FLAGS = {
     "verify_checksum_one_in": 20000,
     "file_checksum_impl": "crc32c",
 }
+MAX_RUNS = {"disk": 2, "nvm": 3, "remote": 6}
+SCALE = {"SHALE_TEST_MIN_CELL_BYTES": "12288", "SHALE_TEST_JOB_BYTES": "150000"}
 
 
 def counters(db):
@@ -53,6 +55,7 @@ def counters(db):
     for log in db.glob("LOG*"):
         for line in re.findall("Shale stats at close:(.*)", log.read_text()):
             total.update({k: int(v) for k, v in re.findall(r"(\w+)=(\d+)", line)})
+    total["partial_merges"] = total["run_merges"] - total["full_merges"]
     return total
 
 
@@ -68,27 +71,44 @@ def main():
         tempfile.TemporaryDirectory(dir="/dev/shm") as nvm,
         ExitStack() as stack,
     ):
-        settings = "l0_size=4M"
+        settings = f"l0_size=4M;max_runs={MAX_RUNS[args.place]}"
         wanted = ["column_compactions", "hinted_searches", "filtered_searches"]
-        wanted += ["folds"]
-        if args.place != "disk":
-            settings += f";nvm_dir={nvm};nvm_allow_volatile=true;nvm_dir_limit=1500K"
-            wanted += ["spilled_files", "recycled_cells", "recycled_wals"]
+        wanted += ["full_merges", "run_moves"]
+        if args.place == "disk":
+            wanted += ["folds"]
+        else:
+            settings += f";nvm_dir={nvm};nvm_allow_volatile=true;nvm_dir_limit=512K"
+            wanted += ["partial_merges", "spilled_files"]
+            wanted += ["recycled_cells", "recycled_wals"]
         if args.place == "remote":
             server = stack.enter_context(serve(Path(args.db_stress).parent, Path(disk)))
             settings += f";remote={server.uri}"
             wanted += ["remote_one_sided_reads", "remote_rpc_reads"]
         db = Path(disk) / "db"
-        flags = FLAGS | {"db": db, "ops_per_thread": args.ops}
+        expected = Path(disk) / "expected"
+        expected.mkdir()
+        flags = FLAGS | {"db": db, "expected_values_dir": expected}
+
+        def stress(fifths, variable, **more):
+            more["ops_per_thread"] = args.ops * fifths // 5
+            words = [f"--{k}={v}" for k, v in (flags | more).items()]
+            return subprocess.run(
+                [args.db_stress, *words, *extra],
+                env=os.environ | SCALE | {"SHALE_OPTIONS": variable},
+                check=False,
+            ).returncode
+
+        # The runs of stock's tree are at the top, and must be moved down.
+        static = {"level_compaction_dynamic_level_bytes": 0}
+        status = stress(1, "", **static)
+        flags["destroy_db_initially"] = 0
         # One run takes its settings as a URI, and the others from the variable.
         if args.place == "nvm":
             flags["fs_uri"], settings = f"shale://{settings}", ""
-        status = subprocess.run(
-            [args.db_stress, *(f"--{k}={v}" for k, v in flags.items()), *extra],
-            env=os.environ
-            | {"SHALE_OPTIONS": settings, "SHALE_TEST_MIN_CELL_BYTES": "12288"},
-            check=False,
-        ).returncode
+        # Rows with range tombstones are never folded.
+        folding = {"delrangepercent": 0, "delpercent": 6, "flush_one_in": 400}
+        status = status or stress(2, settings, **folding, **static)
+        status = status or stress(2, settings)
         seen = counters(db)
     print({name: seen[name] for name in wanted})
     missing = [name for name in wanted if seen[name] == 0]

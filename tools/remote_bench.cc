@@ -207,7 +207,7 @@ void Resident() {
   printf("  one-sided      %10.0f /s, %zu of them by RPC\n", rate,
          checked.stats().rpc_reads - misses);
   printf("  RPC only       %10.0f /s\n", Median(rpc_rates));
-  printf("  one-sided is %.1fx RPC (target 9x), %.1f%% of unchecked (80%%)\n",
+  printf("  one-sided is %.1fx RPC, %.1f%% of unchecked\n",
          rate / Median(rpc_rates), 100 * rate / Median(unchecked_rates));
 }
 
@@ -239,8 +239,8 @@ void Hotspot() {
     }
     printf("\n  %.0f reads/s at the end\n", rate);
     printf(
-        "  ends %.1f points short (target 3); within 3 after %.1f s (5); "
-        "%.4f%% read twice (0.1%%)\n",
+        "  ends %.1f points short; within 3 after %.1f s; "
+        "%.4f%% read twice\n",
         best - ratio, regained,
         Share(last.magic_misses - first.magic_misses,
               last.one_sided_reads + last.rpc_reads - first.one_sided_reads -
@@ -326,8 +326,7 @@ void Memory() {
   }
   printf("128 MiB of memory, 1280 MiB of data, 64 clients, %zu reads\n",
          reads.load());
-  printf("  peak resident memory %.1f MiB (target %.1f)\n",
-         PeakResidentMiB(server.pid()), 128 * 1.1 + 64);
+  printf("  peak resident memory %.1f MiB\n", PeakResidentMiB(server.pid()));
 }
 
 void Write() {

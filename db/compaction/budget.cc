@@ -16,6 +16,8 @@ constexpr double kBaseLevelPerL0 = 3.5;
 // would drain each row alone, where stock gathers four.
 constexpr double kGoalHeadroom = 0.07;
 constexpr double kMaxGoalHeadroom = 0.1;
+// Under stacks it is this part of that.
+constexpr double kStacksHeadroom = 0.5;
 // In multiples of that headroom.
 constexpr double kCompactWithin = 2.5;
 constexpr double kPaceWithin = 2.0;
@@ -23,6 +25,9 @@ constexpr double kPaceWithin = 2.0;
 constexpr double kColumnsAhead = 1.6;
 // Fewer columns do not make it start earlier still.
 constexpr size_t kFewColumns = 8;
+// Under stacks it starts at this part of the budget. The fuller L0 is, the
+// larger and fewer the runs that must be merged.
+constexpr double kStacksDrainWithin = 0.08;
 
 // Rows and columns come and go whole, and jobs take uneven times. So down to
 // this headroom the rate hardly follows it, and L0 absorbs the difference.
@@ -36,6 +41,7 @@ constexpr double kMaxThrottle = 1.33;
 constexpr double kSpeedWindow = 1;
 constexpr double kCostWindow = 0.125;
 constexpr double kPeakCostWindow = 12;
+constexpr double kAmortisedWindow = 1;
 // And those over which the base level's growth is foreseen.
 constexpr double kForesight = 4;
 
@@ -76,7 +82,8 @@ uint64_t Budget::BaseLevelBytes(size_t families,
 
 double Budget::GoalHeadroom(uint64_t size) const {
   const auto bytes = static_cast<double>(size);
-  return std::clamp(static_cast<double>(memtable_size_), kGoalHeadroom * bytes,
+  return (stacks_ ? kStacksHeadroom : 1) *
+         std::clamp(static_cast<double>(memtable_size_), kGoalHeadroom * bytes,
                     kMaxGoalHeadroom * bytes);
 }
 
@@ -101,8 +108,9 @@ double Budget::Urgency(uint64_t l0_bytes, uint64_t unflushed) const {
   const double next_row =
       std::min(static_cast<double>(memtable_size_), size / 2);
   const double start =
-      std::max({kCompactWithin * goal, for_overlap, next_row}) / goal;
-  return 2 - Headroom(l0_size_, l0_bytes, unflushed) / start;
+      stacks_ ? std::max(kStacksDrainWithin * size, next_row / 2)
+              : std::max({kCompactWithin * goal, for_overlap, next_row});
+  return 2 - Headroom(l0_size_, l0_bytes, unflushed) * goal / start;
 }
 
 bool Budget::MustPace(uint64_t l0_bytes, uint64_t unflushed) const {
@@ -174,8 +182,11 @@ void DrainMeter::Drained(const DrainedColumn& job) {
   const double foreseen =
       drained +
       std::max(rewriting, std::min(rewriting * ForeseenGrowth(job), most));
-  cost_ = (cost_ + foreseen / (kCostWindow * l0_size_)) * kept(kCostWindow);
-  peak_cost_ = std::max(cost_, peak_cost_ * kept(kPeakCostWindow));
+  const double window = job.amortised ? kAmortisedWindow : kCostWindow;
+  cost_ = (cost_ + foreseen / (window * l0_size_)) * kept(window);
+  peak_cost_ = job.amortised
+                   ? cost_
+                   : std::max(cost_, peak_cost_ * kept(kPeakCostWindow));
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -30,10 +30,14 @@ class Budget {
   // Writers of a full L0 crawl, and never stop.
   static constexpr double kMinThrottle = 0.05;
 
-  Budget(uint64_t l0_size, uint64_t memtable_size, size_t fair_columns)
+  // Drains into `stacks` are quick and even, so L0 needs less headroom for
+  // them.
+  Budget(uint64_t l0_size, uint64_t memtable_size, size_t fair_columns,
+         bool stacks = false)
       : l0_size_(l0_size),
         memtable_size_(memtable_size),
-        fair_columns_(fair_columns) {}
+        fair_columns_(fair_columns),
+        stacks_(stacks) {}
 
   // What pacing allows L0 to reach. It passes l0_size only when that holds too
   // few memtables to keep writing; the excess spills.
@@ -61,6 +65,7 @@ class Budget {
   uint64_t l0_size_;
   uint64_t memtable_size_;
   size_t fair_columns_;
+  bool stacks_;
 };
 
 // What a column compaction did, in bytes.
@@ -71,6 +76,8 @@ struct DrainedColumn {
   // The whole base level before it, and that level's target.
   uint64_t base = 0;
   uint64_t base_target = 0;
+  // Under stacks a byte's cost has no peak to foresee, and goes by its mean.
+  bool amortised = false;
 };
 
 // Bytes that leave L0 for each second in which some are due to. The past fades

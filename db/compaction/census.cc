@@ -133,12 +133,16 @@ class Taker {
       below_bytes_ += static_cast<double>(sums.bytes());
       below_puts_ += sums.puts;
       out_.keys += sums.puts - sums.deletions;
-      if (level > version_.base_level() && level <= last) {
+      if ((out_.stacks || level > version_.base_level()) && level <= last) {
         held_.deeper_bytes += sums.bytes();
         deeper_puts += sums.puts;
       }
     }
     out_.live_bytes = below_bytes_;
+    if (out_.stacks) {
+      out_.keys -= out_.stacks->replaced_keys;
+      out_.live_bytes -= out_.stacks->dead_bytes;
+    }
     if (const LevelSums* base = Base()) {
       const auto deeper = static_cast<double>(held_.deeper_bytes);
       const double hides = std::min(
@@ -171,7 +175,7 @@ class Taker {
 
   const LevelSums* Base() const {
     const auto index = static_cast<size_t>(version_.base_level() - 1);
-    return index < levels_.size() ? &levels_[index] : nullptr;
+    return index < levels_.size() && !out_.stacks ? &levels_[index] : nullptr;
   }
 
   Census::File Place(const FileRange& range, bool alone) const {
@@ -336,6 +340,16 @@ class Taker {
     }
 
     ColumnHoldings& column = held_.columns[index];
+    column.replacing_bytes = static_cast<uint64_t>(replacing + hidden * below);
+    if (out_.stacks) {
+      Run all;
+      for (const Run& run : out_.stacks->stacks[index]) {
+        all.Add(run);
+      }
+      const uint64_t parts = all.bytes / out_.stacks->rules.job_bytes + 1;
+      column.base_bytes = std::min(all.bytes, out_.stacks->rules.job_bytes);
+      column.base_entries = all.entries / parts;
+    }
     column.entries = static_cast<uint64_t>(in.puts + in.deletions);
     column.dead_bytes = static_cast<uint64_t>(std::max(dead, 0.0));
     column.spare_bytes = static_cast<uint64_t>(std::max(spare, 0.0));
@@ -363,10 +377,12 @@ class Taker {
 
 Census Census::Take(const VersionStorageInfo& version, const KeyOrder& order,
                     std::shared_ptr<const Boundaries> columns,
+                    std::shared_ptr<const StackCensus> stacks,
                     const CellSizes& sizes, const ImmutableOptions& ioptions,
                     const MutableCFOptions& options) {
   Census census;
   census.boundaries = std::move(columns);
+  census.stacks = std::move(stacks);
   if (!version.LevelFiles(0).empty()) {
     census.columns.resize(census.boundaries->size());
     census.held.columns.resize(census.boundaries->size());
@@ -383,7 +399,7 @@ Census Census::Take(const VersionStorageInfo& version, const KeyOrder& order,
 
 // The needless ones are merged away by the next row.
 Boundaries RecoverBoundaries(const VersionStorageInfo& version,
-                             const KeyOrder& order) {
+                             const KeyOrder& order, bool stacks) {
   std::vector<FileRange> ranges;
   const std::vector<FileMetaData*>& l0 = version.LevelFiles(0);
   for (size_t i = 0; i < l0.size(); ++i) {
@@ -391,9 +407,15 @@ Boundaries RecoverBoundaries(const VersionStorageInfo& version,
       ranges.emplace_back(order, *l0[i]);
     }
   }
-  // Without cut rows there are no boundaries to keep.
-  if (!ranges.empty() || l0.empty()) {
-    for (const FileMetaData* file : version.LevelFiles(version.base_level())) {
+  // Without cut rows there are no boundaries to keep. A stack may have a wide
+  // run of a few keys, so there the cells are trusted alone.
+  const bool by_levels =
+      stacks ? ranges.empty() : !ranges.empty() || l0.empty();
+  const int last_level =
+      stacks ? version.num_levels() - 1 : version.base_level();
+  for (int level = version.base_level(); by_levels && level <= last_level;
+       ++level) {
+    for (const FileMetaData* file : version.LevelFiles(level)) {
       ranges.emplace_back(order, *file);
     }
   }

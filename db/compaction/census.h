@@ -10,6 +10,7 @@
 
 #include "shale/db/compaction/boundaries.h"
 #include "shale/db/compaction/rent.h"
+#include "shale/db/compaction/stack_census.h"
 #include "shale/db/flush/cell_sizes.h"
 #include "shale/table/key_order.h"
 
@@ -40,10 +41,12 @@ struct Census {
   // `columns` may be null if L0 is empty.
   static Census Take(const VersionStorageInfo& version, const KeyOrder& order,
                      std::shared_ptr<const Boundaries> columns,
+                     std::shared_ptr<const StackCensus> stacks,
                      const CellSizes& sizes, const ImmutableOptions& ioptions,
                      const MutableCFOptions& options);
 
   std::shared_ptr<const Boundaries> boundaries;
+  std::shared_ptr<const StackCensus> stacks;  // Null in a leveled tree.
   std::vector<File> files;
   std::vector<Column> columns;
   Holdings held;
@@ -64,7 +67,7 @@ struct Census {
 // The columns of a family that has just opened. Cells and base files were cut
 // at the old boundaries, so each shows as a gap that no such file crosses.
 Boundaries RecoverBoundaries(const VersionStorageInfo& version,
-                             const KeyOrder& order);
+                             const KeyOrder& order, bool stacks);
 
 }  // namespace shale
 }  // namespace ROCKSDB_NAMESPACE

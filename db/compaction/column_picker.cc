@@ -6,7 +6,9 @@
 #include "db/db_impl/db_impl.h"
 #include "shale/db/compaction/fold.h"
 #include "shale/db/compaction/level_sums.h"
+#include "shale/db/compaction/manual.h"
 #include "shale/db/compaction/matrix.h"
+#include "shale/db/compaction/quota.h"
 #include "shale/db/compaction/scheduler.h"
 #include "shale/db/read/l0_index.h"
 #include "shale/hooks/compaction.h"
@@ -69,10 +71,47 @@ uint64_t InputBytes(const ChosenJob& job) {
 
 }  // namespace
 
+struct ColumnPicker::Choice {
+  static std::optional<Choice> Of(std::optional<StackJob> work) {
+    if (!work) {
+      return std::nullopt;
+    }
+    return Choice{
+        work->move,
+        {std::move(work->files.inputs), {}, work->files.into, work->reason},
+        work->files.prepares,
+        work->file_bytes};
+  }
+
+  // The options that the job runs under.
+  MutableCFOptions Options(MutableCFOptions options,
+                           const StackCensus* stacks) const {
+    if (move.kind == Move::Kind::kFold) {
+      options.enable_blob_files = options.enable_blob_garbage_collection =
+          false;
+    } else if (move.kind == Move::Kind::kLower) {
+      options.max_compaction_bytes = UINT64_MAX;
+    } else if (stacks != nullptr) {
+      options.max_compaction_bytes =
+          prepares ? 0 : options.max_compaction_bytes;
+      for (uint64_t& size : options.max_file_size) {
+        size = std::min(size, file_bytes);
+      }
+    }
+    return options;
+  }
+
+  Move move;
+  ChosenJob job;
+  bool prepares = false;
+  uint64_t file_bytes = UINT64_MAX;
+};
+
 ColumnPicker::ColumnPicker(ColumnFamilyData* cfd)
     : LevelCompactionPicker(*cfd->ioptions(), &cfd->internal_comparator()),
       cfd_(cfd),
-      matrix_(cfd->ioptions()->shale_matrix) {
+      matrix_(cfd->ioptions()->shale_matrix),
+      stack_work_(this, matrix_.get(), ioptions_.sst_file_manager.get()) {
   matrix_->scheduler().Add(cfd);
 }
 
@@ -120,11 +159,15 @@ ColumnPicker::Plan ColumnPicker::MakePlan(
 }
 
 bool ColumnPicker::HasMoves(const VersionStorageInfo& version) const {
-  return !MakePlan(version).moves.empty();
+  return !MakePlan(version).moves.empty() ||
+         (version.shale_l0->census().stacks != nullptr &&
+          stack_work_.HasWork(version));
 }
 
 bool ColumnPicker::NeedsCompaction(const VersionStorageInfo* version) const {
-  return HasMoves(*version) || LevelCompactionPicker::NeedsCompaction(version);
+  return HasMoves(*version) ||
+         (version->shale_l0->census().stacks == nullptr &&
+          LevelCompactionPicker::NeedsCompaction(version));
 }
 
 Compaction* ColumnPicker::PickCompaction(
@@ -134,6 +177,12 @@ Compaction* ColumnPicker::PickCompaction(
     const SnapshotChecker* snapshot_checker, VersionStorageInfo* version,
     LogBuffer* log_buffer) {
   Scheduler& scheduler = matrix_->scheduler();
+  const StackCensus* stacks = version->shale_l0->census().stacks.get();
+  // New options come with a new Version in a moment.
+  if (stacks != nullptr &&
+      matrix_->WhyNoStacks(ioptions_, options) != nullptr) {
+    return nullptr;
+  }
   const auto deeper = [&] {
     Compaction* compaction = LevelCompactionPicker::PickCompaction(
         name, options, db_options, snapshots, snapshot_checker, version,
@@ -146,11 +195,20 @@ Compaction* ColumnPicker::PickCompaction(
     return compaction;
   }
   const int spare = MaxCompactions(db_options) - scheduler.BusyThreads();
-  auto chosen = ChooseJob(options, version, spare);
+  auto chosen = Choose(options, version, spare);
   if (!chosen) {
-    return deeper_first ? nullptr : deeper();
+    return deeper_first || stacks != nullptr ? nullptr : deeper();
   }
-  auto& [move, job] = *chosen;
+  const Move& move = chosen->move;
+  ChosenJob& job = chosen->job;
+  // RocksDB would refuse it and sleep for a second, in which no new file can be
+  // deleted. The end of the running jobs gives room, and makes it ask again.
+  if (const Quota quota(ioptions_.sst_file_manager.get());
+      quota.limit > 0 && scheduler.BusyThreads() > 0 &&
+      quota.used + quota.reserved + InputBytes(job) > quota.limit) {
+    return nullptr;
+  }
+  job.score = std::max(scheduler.urgency(), 0.0);
   // One column on three threads frees its cells sooner than three on one each,
   // so L0 can stay fuller and each sweep takes more. But a limiter counts jobs,
   // and would not see the threads.
@@ -162,8 +220,9 @@ Compaction* ColumnPicker::PickCompaction(
   MutableDBOptions split = db_options;
   split.max_subcompactions =
       std::max<uint32_t>(split.max_subcompactions, threads);
+  const MutableCFOptions own = chosen->Options(options, stacks);
   Compaction* compaction = NewLevelCompaction(this, name, version, ioptions_,
-                                              options, split, std::move(job));
+                                              own, split, std::move(job));
   if (move.kind == Move::Kind::kFold) {
     const Census& census = version->shale_l0->census();
     matrix_->SetFold(
@@ -192,7 +251,7 @@ bool ColumnPicker::DeeperLevelsFirst(const VersionStorageInfo& version) const {
          matrix_->scheduler().urgency();
 }
 
-std::optional<std::pair<Move, ChosenJob>> ColumnPicker::ChooseJob(
+std::optional<ColumnPicker::Choice> ColumnPicker::Choose(
     const MutableCFOptions& options, VersionStorageInfo* version,
     int spare_threads) {
   // The end of either one makes RocksDB ask again.
@@ -200,25 +259,37 @@ std::optional<std::pair<Move, ChosenJob>> ColumnPicker::ChooseJob(
       (spare_threads <= 0 && matrix_->scheduler().RunsSplitColumn(cfd_))) {
     return std::nullopt;
   }
+  const auto under_l0 = [&](bool ahead) {
+    return version->shale_l0->census().stacks == nullptr
+               ? std::nullopt
+               : Choice::Of(stack_work_.Pick(
+                     *version, ahead,
+                     matrix_->scheduler().urgency() >= kOnlyFullestAbove));
+  };
+  if (std::optional<Choice> choice = under_l0(/*ahead=*/true)) {
+    return choice;
+  }
   const Plan plan = MakePlan(*version);
   for (const Move& move : plan.moves) {
-    if (std::optional<ChosenJob> job = JobFor(move, options, version)) {
+    if (std::optional<Choice> choice = JobFor(move, options, version)) {
       const auto due = plan.due.find(move.column);
-      if (move.kind == Move::Kind::kDrain && due != plan.due.end()) {
-        job->reason = due->second;
+      if (choice->move.kind == Move::Kind::kDrain && due != plan.due.end()) {
+        choice->job.reason = due->second;
       }
-      job->score = matrix_->scheduler().urgency();
-      return std::pair(move, std::move(*job));
+      return choice;
     }
   }
-  return std::nullopt;
+  return under_l0(/*ahead=*/false);
 }
 
-std::optional<ChosenJob> ColumnPicker::JobFor(const Move& move,
-                                              const MutableCFOptions& options,
-                                              VersionStorageInfo* version) {
+std::optional<ColumnPicker::Choice> ColumnPicker::JobFor(
+    const Move& move, const MutableCFOptions& options,
+    VersionStorageInfo* version) {
+  const auto choice = [&](std::optional<ChosenJob> job) {
+    return job ? std::optional(Choice{move, std::move(*job)}) : std::nullopt;
+  };
   if (move.kind == Move::Kind::kSink) {
-    return SinkJob(options, version);
+    return choice(SinkJob(options, version));
   }
   const std::vector<FileMetaData*>& l0 = version->LevelFiles(0);
   CompactionInputFiles cells;
@@ -231,18 +302,24 @@ std::optional<ChosenJob> ColumnPicker::JobFor(const Move& move,
     }
     ChosenJob job;
     job.inputs.push_back(cells);
-    return job;
+    return choice(job);
   }
   // A job that rewrites the whole base level should bring it as much again.
   const Census& census = version->shale_l0->census();
-  const uint64_t most = matrix_->budget(options).MaxColumnBytes();
+  const uint64_t most = std::min(
+      matrix_->budget(options).MaxColumnBytes(),
+      census.stacks != nullptr ? census.stacks->rules.job_bytes : UINT64_MAX);
   cells.files = ChooseColumn(
       matrix_->order(), l0, census, move, most,
       std::max(most,
                std::min(census.held.base_bytes, options.max_compaction_bytes)));
-  return cells.empty()
-             ? std::nullopt
-             : Complete(cells, version->base_level(), options, version);
+  if (cells.empty()) {
+    return std::nullopt;
+  }
+  return census.stacks != nullptr
+             ? Choice::Of(
+                   stack_work_.Drain(move, cells, *version, ioptions_, options))
+             : choice(Complete(cells, version->base_level(), options, version));
 }
 
 // The file that may free the most for what it rewrites.
@@ -313,13 +390,28 @@ Compaction* ColumnPicker::CompactRange(
     const InternalKey* begin, const InternalKey* end,
     InternalKey** compaction_end, bool* manual_conflict,
     uint64_t max_file_num_to_ignore, const std::string& trim_ts) {
-  Compaction* compaction = LevelCompactionPicker::CompactRange(
-      name, options, db_options, version, input_level, output_level,
-      range_options, begin, end, compaction_end, manual_conflict,
-      max_file_num_to_ignore, trim_ts);
+  const bool stacks = version->shale_l0->census().stacks != nullptr &&
+                      matrix_->WhyNoStacks(ioptions_, options) == nullptr;
+  Compaction* compaction = nullptr;
+  if (stacks && input_level > 0 && output_level > input_level) {
+    compaction = CompactThroughStacks(
+        this, version, ioptions_, options, db_options,
+        {input_level, output_level, range_options, begin, end, trim_ts},
+        compaction_end, manual_conflict);
+  } else {
+    if (stacks && output_level == ColumnFamilyData::kCompactToBaseLevel) {
+      output_level =
+          ManualLevelUnderL0(*version, !compactions_in_progress_.empty(),
+                             options.max_compaction_bytes);
+    }
+    compaction = LevelCompactionPicker::CompactRange(
+        name, options, db_options, version, input_level, output_level,
+        range_options, begin, end, compaction_end, manual_conflict,
+        max_file_num_to_ignore, trim_ts);
+  }
   // Columns overlap in time, so without a pause its turn might never come.
   matrix_->manual_waiting = compaction == nullptr && *manual_conflict &&
-                            input_level <= version->base_level();
+                            (stacks || input_level <= version->base_level());
   matrix_->scheduler().CompactionStarted(cfd_, compaction);
   return compaction;
 }

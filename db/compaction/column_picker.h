@@ -1,6 +1,6 @@
 // The compaction picker of a column family with a matrix. It carries out the
-// moves of db/compaction/rent.h, and leaves the rest to stock's picker.
-// REQUIRES: the DB mutex.
+// moves of rent.h. Under L0 it goes by stack_work.h, or in a leveled tree
+// leaves the work to stock's picker. REQUIRES: the DB mutex.
 
 #pragma once
 
@@ -10,6 +10,7 @@
 
 #include "db/compaction/compaction_picker_level.h"
 #include "shale/db/compaction/column_choice.h"
+#include "shale/db/compaction/stack_work.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -52,13 +53,14 @@ class ColumnPicker : public LevelCompactionPicker {
     std::map<size_t, CompactionReason> due;
   };
 
+  struct Choice;
+
   Plan MakePlan(const VersionStorageInfo& version) const;
-  std::optional<std::pair<Move, ChosenJob>> ChooseJob(
-      const MutableCFOptions& options, VersionStorageInfo* version,
-      int spare_threads);
-  std::optional<ChosenJob> JobFor(const Move& move,
-                                  const MutableCFOptions& options,
-                                  VersionStorageInfo* version);
+  std::optional<Choice> Choose(const MutableCFOptions& options,
+                               VersionStorageInfo* version, int spare_threads);
+  std::optional<Choice> JobFor(const Move& move,
+                               const MutableCFOptions& options,
+                               VersionStorageInfo* version);
   std::optional<ChosenJob> SinkJob(const MutableCFOptions& options,
                                    VersionStorageInfo* version);
   std::optional<ChosenJob> Complete(const CompactionInputFiles& upper,
@@ -69,6 +71,7 @@ class ColumnPicker : public LevelCompactionPicker {
 
   ColumnFamilyData* const cfd_;
   const std::shared_ptr<Matrix> matrix_;
+  mutable StackWork stack_work_;
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -9,13 +9,13 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-const std::vector<FileMetaData*>& Inputs(const Compaction& compaction) {
+const std::vector<FileMetaData*>& RowsOf(const Compaction& compaction) {
   return *compaction.inputs(0);
 }
 
 uint64_t CountEntries(const Compaction& compaction) {
   uint64_t entries = 0;
-  for (const FileMetaData* file : Inputs(compaction)) {
+  for (const FileMetaData* file : RowsOf(compaction)) {
     entries += file->num_entries;
   }
   return entries;
@@ -23,7 +23,7 @@ uint64_t CountEntries(const Compaction& compaction) {
 
 uint64_t FirstEpoch(const Compaction& compaction) {
   uint64_t epoch = compaction.MinInputFileEpochNumber();
-  for (const FileMetaData* file : Inputs(compaction)) {
+  for (const FileMetaData* file : RowsOf(compaction)) {
     epoch = IsInRow(file->epoch_number) ? RowOf(file->epoch_number) : epoch;
   }
   return epoch;
@@ -37,14 +37,14 @@ Fold::Fold(const Compaction& compaction, const VersionStorageInfo& version,
     : compaction_(compaction),
       db_(*compaction.immutable_options()->shale_db),
       columns_(std::move(columns)),
-      cell_bytes_(TotalFileSize(Inputs(compaction)) / cells),
+      cell_bytes_(TotalFileSize(RowsOf(compaction)) / cells),
       next_epoch_(FirstEpoch(compaction)),
       recipe_(*compaction.immutable_options(), *compaction.mutable_cf_options(),
-              version, position + Inputs(compaction).size(),
+              version, position + RowsOf(compaction).size(),
               CountEntries(compaction), cells),
       sync_(&db_.row_synced_cells) {
   recipe_.format.length_to_fill = &length_to_fill_;
-  for (const FileMetaData* file : Inputs(compaction)) {
+  for (const FileMetaData* file : RowsOf(compaction)) {
     recipe_.format.marked |= file->marked_for_compaction;
   }
 }

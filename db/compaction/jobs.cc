@@ -39,6 +39,12 @@ void AdoptFamily(ColumnFamilyData* cfd,
   }
   ioptions.shale_matrix =
       std::make_shared<Matrix>(*ioptions.shale_db, cfd->user_comparator());
+  if (const char* reason = ioptions.shale_matrix->WhyNoStacks(
+          ioptions, *cfd->GetLatestMutableCFOptions())) {
+    Header(ioptions.logger,
+           "[%s] Shale keeps a leveled tree, and no stacks: %s",
+           cfd->GetName().c_str(), reason);
+  }
   *picker = std::make_unique<ColumnPicker>(cfd);
 }
 
@@ -50,6 +56,11 @@ bool IsInMatrix(const VersionStorageInfo& version, const FileMetaData& file) {
 void OnCompactionReleased(const ImmutableOptions& ioptions,
                           Compaction* compaction, const Status& status) {
   if (ioptions.shale_matrix != nullptr) {
+    assert(!status.ok() || compaction->edit()->GetDeletedFiles().empty() ||
+           compaction->column_family_data()->IsDropped() ||
+           KeptTheOrder(
+               compaction,
+               *compaction->column_family_data()->current()->storage_info()));
     ioptions.shale_matrix->scheduler().CompactionEnded(compaction, status.ok());
   }
 }
@@ -60,6 +71,26 @@ bool OnManualCompactionEnd(const ImmutableOptions& ioptions) {
   }
   ioptions.shale_matrix->manual_waiting = false;
   return true;
+}
+
+CompactionWait::CompactionWait(
+    const ImmutableDBOptions& options,
+    const std::function<void(ColumnFamilyData*)>& schedule)
+    : scheduler_(options.shale_db && !options.shale_db->read_only
+                     ? options.shale_db->scheduler.get()
+                     : nullptr) {
+  if (scheduler_ != nullptr) {
+    scheduler_->CountWaiter(+1);
+    for (ColumnFamilyData* cfd : scheduler_->CompactingFamilies()) {
+      schedule(cfd);
+    }
+  }
+}
+
+CompactionWait::~CompactionWait() {
+  if (scheduler_ != nullptr) {
+    scheduler_->CountWaiter(-1);
+  }
 }
 
 void OnFamilyDropped(ColumnFamilyData* cfd,
@@ -77,7 +108,7 @@ void OnFamilyDropped(ColumnFamilyData* cfd,
   }
   // A job ends at its next key, unless the caller is its own listener.
   const uint64_t deadline = ioptions.clock->NowMicros() + kDropWaitMicros;
-  while (ioptions.shale_matrix->scheduler().RunsInL0(cfd) &&
+  while (ioptions.shale_matrix->scheduler().RunsFor(cfd) &&
          !jobs_ended->TimedWait(deadline)) {
   }
   if (const auto& tiers = ioptions.shale_db->tiers) {

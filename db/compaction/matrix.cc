@@ -15,6 +15,12 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
+// A job under stacks takes an eighth of the budget, or so many of the smallest
+// cells if that is more. A run of a few of those is tiny.
+constexpr uint64_t kJobParts = 8;
+constexpr uint64_t kLeastJobCells = 512;
+constexpr uint64_t kTinyRunCells = 4;
+
 // A family that writes less than this part of a memtable is still idle.
 constexpr uint64_t kQuietParts = 64;
 
@@ -81,7 +87,10 @@ Matrix::Matrix(const Instance& db, const Comparator* comparator)
       order_(comparator),
       one_column_(db.settings.ablate.count("columns") > 0),
       wide_levels_(db.settings.ablate.count("wide_levels") == 0),
-      read_rent_(&scheduler_->upkeep()) {}
+      max_runs_(db.settings.stacks() ? db.settings.max_runs.value_or(UINT64_MAX)
+                                     : 0),
+      read_rent_(&scheduler_->upkeep()),
+      run_rent_(&scheduler_->upkeep()) {}
 
 Matrix::~Matrix() = default;
 
@@ -123,18 +132,76 @@ void Matrix::ObserveLevels(const VersionStorageInfo& version) {
   }
 }
 
+const char* Matrix::WhyNoStacks(const ImmutableOptions& ioptions,
+                                const MutableCFOptions& options) const {
+  const std::pair<bool, const char*> reasons[] = {
+      {max_runs_ == 0, "ablate turns them off"},
+      {ioptions.num_levels < 3, "num_levels is under 3"},
+      {ioptions.cf_paths.size() > 1,
+       "db_paths or cf_paths place levels by their sizes"},
+      {options.preclude_last_level_data_seconds > 0,
+       "preclude_last_level_data_seconds keeps new data from the last level"},
+      {ioptions.allow_ingest_behind,
+       "allow_ingest_behind reserves the last level"},
+      {ioptions.compaction_service != nullptr,
+       "a compaction_service would not cut runs into slices"}};
+  for (const auto& [holds, reason] : reasons) {
+    if (holds) {
+      return reason;
+    }
+  }
+  return nullptr;
+}
+
+SketchBook::Terms Matrix::StackTerms(const VersionStorageInfo& version,
+                                     const ImmutableOptions& ioptions,
+                                     const MutableCFOptions& options) {
+  SketchBook::Terms terms;
+  terms.boundaries = DeepestLevel(version) >= 0
+                         ? KnownBoundaries(version, true)
+                         : std::make_shared<Boundaries>(order_.ucmp());
+  const uint64_t cell = Scale::OfProcess().min_cell_bytes;
+  StackRules& rules = terms.rules;
+  rules.last_level = ioptions.num_levels - 1;
+  rules.first_level =
+      1 + rules.last_level -
+      static_cast<int>(std::min<uint64_t>(max_runs_, rules.last_level));
+  rules.job_bytes =
+      std::max(scheduler_->l0_size() / kJobParts, kLeastJobCells * cell);
+  rules.drain_bytes = 2 * scheduler_->steady_budget() /
+                      std::max<size_t>(scheduler_->active_families(), 1) /
+                      fair_columns_;
+  rules.tiny_run = kTinyRunCells * cell;
+  terms.sketches_tell = order_.hashable() &&
+                        ioptions.compaction_filter == nullptr &&
+                        ioptions.compaction_filter_factory == nullptr;
+  terms.blobs_rewritten = options.enable_blob_garbage_collection
+                              ? options.blob_garbage_collection_age_cutoff
+                              : 0;
+  terms.target_file = options.target_file_size_base;
+  return terms;
+}
+
 Census Matrix::TakeCensus(const VersionStorageInfo& version,
                           const ImmutableOptions& ioptions,
                           const MutableCFOptions& options) {
-  ObserveLevels(version);
-  Census census = Census::Take(
-      version, order_,
-      version.LevelFiles(0).empty() ? nullptr : KnownBoundaries(version),
-      sizes(), ioptions, options);
+  std::shared_ptr<const StackCensus> stacks;
+  std::shared_ptr<const Boundaries> columns;
+  if (WhyNoStacks(ioptions, options) == nullptr) {
+    stacks =
+        sketches_.Take(version, order_, StackTerms(version, ioptions, options));
+    columns = stacks->boundaries;
+  } else {
+    ObserveLevels(version);
+    columns = version.LevelFiles(0).empty() ? nullptr
+                                            : KnownBoundaries(version, false);
+  }
+  Census census = Census::Take(version, order_, std::move(columns),
+                               std::move(stacks), sizes(), ioptions, options);
   if (uint64_t none = 0;
       census.largest_row > 0 &&
       typical_row_.compare_exchange_strong(none, census.largest_row)) {
-    ChooseFairColumns(census.held, options);
+    ChooseFairColumns(census, options);
   }
   return census;
 }
@@ -145,22 +212,25 @@ std::shared_ptr<const Boundaries> Matrix::columns() const {
 }
 
 std::shared_ptr<const Boundaries> Matrix::KnownBoundaries(
-    const VersionStorageInfo& version) {
+    const VersionStorageInfo& version, bool stacks) {
   const std::lock_guard lock(mutex_);
   if (columns_ == nullptr) {
-    columns_ = std::make_shared<Boundaries>(RecoverBoundaries(version, order_));
+    columns_ = std::make_shared<Boundaries>(
+        RecoverBoundaries(version, order_, stacks));
   }
   return columns_;
 }
 
-void Matrix::ChooseFairColumns(const Holdings& held,
+void Matrix::ChooseFairColumns(const Census& census,
                                const MutableCFOptions& options) {
+  const Holdings& held = census.held;
   Flow flow;
   flow.row = typical_row_;
   flow.share = std::max(scheduler_->steady_budget() /
                             std::max<size_t>(scheduler_->active_families(), 1),
                         std::min(held.l0_bytes, scheduler_->steady_budget()));
   flow.held = held.l0_bytes + held.base_bytes;
+  flow.stacks = census.stacks != nullptr;
   flow.target_file = options.target_file_size_base;
   fair_columns_ = one_column_ ? 1 : sizes().FairColumns(flow);
 }
@@ -179,14 +249,18 @@ std::shared_ptr<const Boundaries> Matrix::PlanRow(
   const L0Index& index = *version.shale_l0;
   const std::lock_guard plan_lock(plan_mutex_);
   typical_row_ = CellSizes::TypicalRow(typical_row_, row.cell_bytes);
-  ChooseFairColumns(index.census().held, options);
+  ChooseFairColumns(index.census(), options);
 
   Load load;
   load.fair_columns = fair_columns_;
   load.l0_capacity = budget(options).Capacity();
-  load.base_capacity =
-      std::max(BaseLevelBytes(options), index.census().held.base_bytes);
-  load.base_files = SampleLevel(order_, version, version.base_level());
+  // Under stacks it is slices that bound a job, and not columns.
+  const bool stacks = index.census().stacks != nullptr;
+  if (!stacks) {
+    load.base_capacity =
+        std::max(BaseLevelBytes(options), index.census().held.base_bytes);
+    load.base_files = SampleLevel(order_, version, version.base_level());
+  }
   load.cells = SampleCells(order_, index);
   // A row says as much about the writes as it is large.
   std::vector<Sample> samples = row.samples;
@@ -198,7 +272,8 @@ std::shared_ptr<const Boundaries> Matrix::PlanRow(
   window_.Add(samples, load.fair_columns);
   load.writes = window_.samples();
 
-  const std::shared_ptr<const Boundaries> old = KnownBoundaries(version);
+  const std::shared_ptr<const Boundaries> old =
+      KnownBoundaries(version, stacks);
   auto adapted =
       std::make_shared<const Boundaries>(Adapt(*old, std::move(load)));
   const std::lock_guard lock(mutex_);
@@ -229,11 +304,19 @@ std::optional<double> Matrix::base_overwrites() const {
   return part < 0 ? std::nullopt : std::optional(part);
 }
 
-void Matrix::CompactionDone(const Compaction& compaction) {
+void Matrix::CompactionDone(Compaction* compaction) {
+  for (const auto& [level, number] : compaction->edit()->GetDeletedFiles()) {
+    swept_.erase(number);
+  }
+  for (const auto& [level, file] : compaction->edit()->GetNewFiles()) {
+    if (compaction->compaction_reason() == CompactionReason::kBottommostFiles) {
+      swept_.insert(file.fd.GetNumber());
+    }
+  }
   const VersionStorageInfo& version =
-      *compaction.input_version()->storage_info();
-  const std::vector<FileMetaData*>& upper = *compaction.inputs(0);
-  if (compaction.start_level() == 0 && compaction.output_level() > 0 &&
+      *compaction->input_version()->storage_info();
+  const std::vector<FileMetaData*>& upper = *compaction->inputs(0);
+  if (compaction->start_level() == 0 && compaction->output_level() > 0 &&
       !upper.empty()) {
     FileRange range(order_, *upper.front());
     for (const FileMetaData* file : upper) {
@@ -241,9 +324,10 @@ void Matrix::CompactionDone(const Compaction& compaction) {
     }
     read_rent_.Forgive(range.first, range.last);
     drained_since_overwrites_ += TotalFileSize(upper);
-  } else if (compaction.start_level() == version.base_level() &&
-             compaction.num_input_levels() > 1) {
-    if (const std::optional<double> part = OverwrittenPart(compaction)) {
+  } else if (version.shale_l0->census().stacks == nullptr &&
+             compaction->start_level() == version.base_level() &&
+             compaction->num_input_levels() > 1) {
+    if (const std::optional<double> part = OverwrittenPart(*compaction)) {
       const bool fresh = !OverwritesAreStale(version.shale_l0->census().held);
       base_overwrites_ = fresh ? (base_overwrites_ * 3 + *part) / 4 : *part;
       drained_since_overwrites_ = 0;
@@ -266,6 +350,7 @@ void Matrix::WatchWrites(ColumnFamilyData* cfd,
     quiet_memtable_ = cfd->mem()->GetID();
     quiet_bytes_ = bytes;
   }
+  resting_ = now - quiet_since_ >= std::chrono::milliseconds(900);
   idle_ = now - quiet_since_ >=
           std::chrono::milliseconds(Scale::OfProcess().idle_millis);
 }

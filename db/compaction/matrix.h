@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "shale/db/compaction/budget.h"
@@ -34,11 +35,17 @@ class Matrix {
   Scheduler& scheduler() const { return *scheduler_; }
   const KeyOrder& order() const { return order_; }
   ReadRent& read_rent() { return read_rent_; }
+  ReadRent& run_rent() { return run_rent_; }  // For the runs under L0.
+  SketchBook& sketches() { return sketches_; }
   CellSizes sizes() const;
   Budget budget(const MutableCFOptions& options) const;
   uint64_t BaseLevelBytes(const MutableCFOptions& options) const;
   size_t fair_columns() const { return fair_columns_; }
   uint64_t typical_row() const { return typical_row_; }
+
+  // Null if the tree under L0 is stacks of runs. Otherwise it is leveled.
+  const char* WhyNoStacks(const ImmutableOptions& ioptions,
+                          const MutableCFOptions& options) const;
 
   // For a Version that is being built. The first with cells gives the columns.
   Census TakeCensus(const VersionStorageInfo& version,
@@ -66,7 +73,12 @@ class Matrix {
 
   // The rest needs the DB mutex.
 
-  void CompactionDone(const Compaction& compaction);
+  void CompactionDone(Compaction* compaction);
+
+  // Whether a job for RocksDB's "bottommost files" wrote it. Timestamps can
+  // keep its sequence numbers from being zeroed, and RocksDB then marks it for
+  // ever.
+  bool WasSwept(uint64_t file) const { return swept_.count(file) > 0; }
 
   // Whether so much has come into the base level since, that they may be many.
   bool OverwritesAreStale(const Holdings& held) const;
@@ -75,21 +87,28 @@ class Matrix {
   void WatchWrites(ColumnFamilyData* cfd,
                    std::chrono::steady_clock::time_point now);
   bool idle() const { return idle_; }
+  bool resting() const { return resting_; }  // As idle, but for a moment.
 
   // A manual compaction is waiting for columns to end.
   bool manual_waiting = false;
 
  private:
+  SketchBook::Terms StackTerms(const VersionStorageInfo& version,
+                               const ImmutableOptions& ioptions,
+                               const MutableCFOptions& options);
   void ObserveLevels(const VersionStorageInfo& version);
   std::shared_ptr<const Boundaries> KnownBoundaries(
-      const VersionStorageInfo& version);
-  void ChooseFairColumns(const Holdings& held, const MutableCFOptions& options);
+      const VersionStorageInfo& version, bool stacks);
+  void ChooseFairColumns(const Census& census, const MutableCFOptions& options);
 
   const std::shared_ptr<Scheduler> scheduler_;
   const KeyOrder order_;
   const bool one_column_;
   const bool wide_levels_;
+  const uint64_t max_runs_;  // 0 for no stacks.
   ReadRent read_rent_;
+  ReadRent run_rent_;
+  SketchBook sketches_;
 
   // Held for a whole plan, and taken first.
   std::mutex plan_mutex_;
@@ -106,10 +125,12 @@ class Matrix {
   std::atomic<double> base_overwrites_{-1};
 
   uint64_t drained_since_overwrites_ = 0;
+  std::set<uint64_t> swept_;
   std::chrono::steady_clock::time_point quiet_since_;
   std::optional<uint64_t> quiet_memtable_;
   uint64_t quiet_bytes_ = 0;
   bool idle_ = false;
+  bool resting_ = false;
 };
 
 }  // namespace shale

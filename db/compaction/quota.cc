@@ -10,6 +10,7 @@ Quota::Quota(SstFileManager* manager) {
     const MutexLock lock(&impl->mu_);
     limit = impl->max_allowed_space_;
     used = impl->total_files_size_ + impl->compaction_buffer_size_;
+    reserved = impl->cur_compactions_reserved_size_;
   }
 }
 

@@ -10,8 +10,9 @@ struct Quota {
   // `manager` may be null.
   explicit Quota(SstFileManager* manager);
 
-  uint64_t limit = 0;  // 0 for none.
-  uint64_t used = 0;   // With the buffer that compactions must leave.
+  uint64_t limit = 0;     // 0 for none.
+  uint64_t used = 0;      // With the buffer that compactions must leave.
+  uint64_t reserved = 0;  // For the outputs of running jobs.
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

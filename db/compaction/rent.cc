@@ -234,9 +234,13 @@ class Planner {
 
 }  // namespace
 
+uint64_t Price(uint64_t bytes, uint64_t entries) {
+  return kJobNanos + kEntryNanos * entries + kByteNanos * bytes;
+}
+
 uint64_t Price(const ColumnHoldings& column) {
-  return kJobNanos + kEntryNanos * (column.entries + column.base_entries) +
-         kByteNanos * (column.bytes + column.base_bytes);
+  return Price(column.bytes + column.base_bytes,
+               column.entries + column.base_entries);
 }
 
 std::vector<Move> Decide(const Holdings& held, const Moment& now) {

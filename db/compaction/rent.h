@@ -31,8 +31,9 @@ struct ColumnHoldings {
   // What a drain will free, in L0 and below it, and what it may at best.
   uint64_t dead_bytes = 0;
   uint64_t spare_bytes = 0;
+  uint64_t replacing_bytes = 0;  // Below it, by its puts and its tombstones.
 
-  // What a drain rewrites.
+  // What a drain rewrites; under stacks, one that is not for the budget.
   uint64_t base_bytes = 0;
   uint64_t base_entries = 0;
 };
@@ -99,9 +100,11 @@ constexpr size_t kNumCauses = 6;
 
 struct Move {
   enum class Kind : uint8_t {
-    kDrain,  // A column goes to the base level.
+    kDrain,  // A column leaves L0.
     kFold,   // Loose rows become one, within L0.
     kSink,   // A file of the base level goes to the next.
+    kMerge,  // A slice of a stack's runs becomes one.
+    kLower,  // A run moves down into a gap of its stack.
   };
   Kind kind = Kind::kDrain;
   Cause cause = Cause::kBudget;
@@ -114,7 +117,8 @@ struct Move {
   bool cut = false;  // At the columns.
 };
 
-// The time that draining `column` takes, in nanoseconds.
+// The time that a job takes, or that of draining `column`, in nanoseconds.
+uint64_t Price(uint64_t bytes, uint64_t entries);
 uint64_t Price(const ColumnHoldings& column);
 
 // Best first. Empty if there is nothing to do.

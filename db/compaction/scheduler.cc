@@ -10,6 +10,8 @@
 #include "db/write_controller.h"
 #include "shale/db/compaction/fold.h"
 #include "shale/db/compaction/matrix.h"
+#include "shale/db/compaction/shedding.h"
+#include "shale/db/compaction/slices.h"
 #include "shale/db/epochs.h"
 #include "shale/db/read/l0_index.h"
 #include "shale/db/scale.h"
@@ -31,13 +33,21 @@ DrainedColumn Describe(Compaction* compaction) {
   const MutableCFOptions& options = *compaction->mutable_cf_options();
   const std::vector<FileMetaData*>& cells = *compaction->inputs(0);
   DrainedColumn job;
+  if (compaction->start_level() > 0) {
+    job.rewritten = compaction->CalculateTotalInputSize();
+    job.amortised = true;
+    return job;
+  }
   job.cells = matrix.sizes().Weight(TotalFileSize(cells), cells.size());
   job.rewritten = compaction->CalculateTotalInputSize() - TotalFileSize(cells);
   for (const auto& [level, file] : compaction->edit()->GetNewFiles()) {
     job.written += file.fd.GetFileSize();
   }
-  job.base = compaction->input_version()->storage_info()->NumLevelBytes(
-      compaction->output_level());
+  const VersionStorageInfo& version =
+      *compaction->input_version()->storage_info();
+  job.amortised = version.shale_l0->census().stacks != nullptr;
+  job.base =
+      job.amortised ? 0 : version.NumLevelBytes(compaction->output_level());
   job.base_target = matrix.BaseLevelBytes(options);
   return job;
 }
@@ -89,18 +99,36 @@ bool Scheduler::AnyJob(const Predicate& predicate) const {
                      [&](const auto& job) { return predicate(job.second); });
 }
 
-// A compaction holds its Version, and so keeps the cells that others drain
-// meanwhile. They are about to be free, unless it is a long one: then the rest
-// spill.
+void Scheduler::ShedCells() {
+  std::map<const Version*, std::vector<Compaction*>> holders;
+  for (const auto& [compaction, job] : running_) {
+    if (job.move && !job.Is(Move::Kind::kFold) &&
+        compaction->input_version() != nullptr) {
+      holders[compaction->input_version()].push_back(compaction);
+    }
+  }
+  for (const auto& [version, jobs] : holders) {
+    if (Shedding::Shed(jobs)) {
+      for (Compaction* job : jobs) {
+        running_[job].drained_before = drained_bytes_;
+      }
+    }
+  }
+}
+
+// The drained cells that a job keeps, being young or not shed. They are
+// about to be free, unless it is a long one: then the rest spill.
 uint64_t Scheduler::LingeringBytes() const {
   uint64_t bytes = 0;
   for (const auto& [compaction, job] : running_) {
-    bytes = std::max(bytes, drained_bytes_ - job.drained_before);
+    bytes = std::max(
+        {bytes, drained_bytes_ - job.drained_before, job.young_drained});
   }
   return std::min(bytes, budget_ / 4);
 }
 
 void Scheduler::Refresh() {
+  ShedCells();
   const CellSizes cell_sizes = sizes();
   Occupancy l0;
   l0.flushed = flushed_bytes_;
@@ -109,6 +137,7 @@ void Scheduler::Refresh() {
   uint64_t memtable_size = 0;
   size_t active = 0;
   size_t columns = 1;
+  bool stacks = true;
   most_idle_bytes_ = 0;
   hurry_ = false;
   for (auto& [cfd, family_idle] : idle_bytes_) {
@@ -135,7 +164,7 @@ void Scheduler::Refresh() {
       if (job.cfd == cfd) {
         bytes -= std::min(bytes, job.compensated_bytes);
         cells -= std::min(cells, job.cells);
-        hurry_ |= matrix.idle() ||
+        hurry_ |= matrix.idle() || job.Is(Move::Kind::kMerge) ||
                   census.held.top.sizes.size() >= 2 * census.held.trigger;
       }
     }
@@ -146,6 +175,7 @@ void Scheduler::Refresh() {
                  cfd->imm()->ApproximateUnflushedMemTablesMemoryUsage();
     memtable_size = std::max(
         memtable_size, cfd->GetLatestMutableCFOptions()->write_buffer_size);
+    stacks &= census.stacks != nullptr;
     columns = std::max(columns, matrix.fair_columns());
   }
   const Allowance::Sizes allowed = allowance_.Update(l0);
@@ -155,17 +185,16 @@ void Scheduler::Refresh() {
   drain_.Resize(allowed.budget);
 
   unflushed = static_cast<uint64_t>(static_cast<double>(unflushed) * yield_);
-  const Budget budget(allowed.budget, memtable_size, columns);
+  const Budget budget(allowed.budget, memtable_size, columns, stacks);
   const uint64_t lingering = LingeringBytes();
   urgency_ = idle == 0 ? 0 : budget.Urgency(idle + lingering, unflushed);
   const uint64_t total = l0.weight == 0 ? 0 : l0.weight + lingering;
   must_pace_ = total > 0 && budget.MustPace(total, unflushed);
   throttle_ = budget.Throttle(total, unflushed);
   past_half_ = total > allowed.budget / 2;
-  drain_.SetBusy(clock_->NowNanos() / 1000,
-                 urgency_ >= 1 || AnyJob([](const Job& job) {
-                   return job.move && job.move->cause == Cause::kBudget;
-                 }));
+  drain_.SetBusy(
+      clock_->NowNanos() / 1000,
+      urgency_ >= 1 || AnyJob([](const Job& job) { return job.ForWrites(); }));
   active_families_ = active;
   drainable_bytes_ = total;
   running_compactions_ = running_.size();
@@ -217,13 +246,20 @@ bool Scheduler::RunsInL0(const ColumnFamilyData* cfd) const {
   });
 }
 
-void Scheduler::CompactionStarted(ColumnFamilyData* cfd,
-                                  const Compaction* compaction,
+bool Scheduler::RunsFor(const ColumnFamilyData* cfd) const {
+  return AnyJob([&](const Job& job) {
+    return job.cfd == cfd && (job.cells > 0 || job.move);
+  });
+}
+
+void Scheduler::CompactionStarted(ColumnFamilyData* cfd, Compaction* compaction,
                                   std::optional<Move> move, int threads) {
   if (compaction == nullptr) {
     return;
   }
+  assert(TakesTheOlderCells(*compaction, *cfd->current()->storage_info()));
   Job job{cfd, move, threads, drained_bytes_};
+  job.first_output = cfd->current()->version_set()->current_next_file_number();
   if (compaction->start_level() == 0 && compaction->output_level() > 0) {
     for (const FileMetaData* file : *compaction->inputs(0)) {
       ++job.cells;
@@ -246,14 +282,42 @@ void Scheduler::CompactionEnded(Compaction* compaction, bool ok) {
   }
   // One that was given up for lack of space has an empty edit.
   if (ok && !compaction->edit()->GetDeletedFiles().empty()) {
-    matrix.CompactionDone(*compaction);
+    matrix.CompactionDone(compaction);
     if (job.Is(Move::Kind::kDrain)) {
       ColumnDrained(compaction, job.move->cause);
     }
+    if (job.Is(Move::Kind::kMerge) && job.ForWrites()) {
+      drain_.SetBusy(clock_->NowNanos() / 1000, true);
+      drain_.Drained(Describe(compaction));
+    }
+    CountRuns(compaction, job);
     counts_.folds += job.Is(Move::Kind::kFold) ? 1 : 0;
     counts_.sinks += job.Is(Move::Kind::kSink) ? 1 : 0;
   }
   Refresh();
+}
+
+void Scheduler::CountRuns(Compaction* compaction, const Job& job) {
+  const bool moved = compaction->GetOutputTableProperties().empty() &&
+                     !compaction->edit()->GetNewFiles().empty();
+  if (!moved) {
+    counts_.max_job_bytes =
+        std::max(counts_.max_job_bytes, compaction->CalculateTotalInputSize());
+  }
+  if (!job.move ||
+      compaction->input_version()->storage_info()->shale_l0->census().stacks ==
+          nullptr) {
+    return;
+  }
+  const bool merges = compaction->num_input_levels() > 1;
+  const bool alone = job.Is(Move::Kind::kMerge);
+  counts_.merges += merges ? 1 : 0;
+  counts_.full_merges += merges && compaction->bottommost_level() ? 1 : 0;
+  counts_.merges_for_reads += alone && job.move->cause == Cause::kReads ? 1 : 0;
+  counts_.merges_for_garbage +=
+      alone && job.move->cause == Cause::kGarbage ? 1 : 0;
+  counts_.cuts += alone && compaction->max_compaction_bytes() == 0 ? 1 : 0;
+  counts_.moves += moved ? 1 : 0;
 }
 
 void Scheduler::ColumnDrained(Compaction* compaction, Cause cause) {
@@ -264,6 +328,13 @@ void Scheduler::ColumnDrained(Compaction* compaction, Cause cause) {
     drain_.Drained(job);
   }
   drained_bytes_ += job.cells;
+  for (auto& [other, running] : running_) {
+    for (const FileMetaData* cell : *compaction->inputs(0)) {
+      if (cell->fd.GetNumber() >= running.first_output) {
+        running.young_drained += cell->fd.GetFileSize();
+      }
+    }
+  }
   ++counts_.drains;
   ++counts_.drains_by_cause[static_cast<size_t>(cause)];
   counts_.max_column_bytes =
@@ -337,6 +408,10 @@ void Scheduler::AddStats(const Scheduler* scheduler,
     out["columns"] += columns;
     out["cells"] += census.files.size();
     out["l0_bytes"] += census.held.l0_bytes;
+    out["runs"] = std::max<uint64_t>(
+        out["runs"], census.stacks ? census.stacks->deepest : 0);
+    out["dead_bytes"] +=
+        census.stacks ? static_cast<uint64_t>(census.stacks->dead_bytes) : 0;
     out["mapped_cells"] += census.mapped_cells;
     out["mapped_bytes"] += census.mapped_bytes;
   };
@@ -366,6 +441,13 @@ void Scheduler::AddStats(const Scheduler* scheduler,
     out[std::string("drains_for_") + name] =
         counts.drains_by_cause[static_cast<size_t>(cause)];
   }
+  out["run_merges"] = counts.merges;
+  out["full_merges"] = counts.full_merges;
+  out["merges_for_reads"] = counts.merges_for_reads;
+  out["merges_for_garbage"] = counts.merges_for_garbage;
+  out["run_cuts"] = counts.cuts;
+  out["run_moves"] = counts.moves;
+  out["max_job_bytes"] = counts.max_job_bytes;
   out["folds"] = counts.folds;
   out["sinks"] = counts.sinks;
   out["max_column_bytes"] = counts.max_column_bytes;

@@ -52,9 +52,15 @@ class Scheduler {
   int BusyThreads() const;
   bool RunsSplitColumn(const ColumnFamilyData* cfd) const;
   bool RunsInL0(const ColumnFamilyData* cfd) const;
+  bool RunsFor(
+      const ColumnFamilyData* cfd) const;  // Any job of Shale's choice.
+
+  // Whether somebody waits for all compactions to end.
+  void CountWaiter(int change) { waiters_ += change; }
+  bool awaited() const { return waiters_ > 0; }
 
   // `compaction` may be null, and `move` is nothing for one of stock's.
-  void CompactionStarted(ColumnFamilyData* cfd, const Compaction* compaction,
+  void CompactionStarted(ColumnFamilyData* cfd, Compaction* compaction,
                          std::optional<Move> move = {}, int threads = 1);
   void CompactionEnded(Compaction* compaction, bool ok);
 
@@ -106,11 +112,20 @@ class Scheduler {
  private:
   struct Job {
     bool Is(Move::Kind kind) const { return move && move->kind == kind; }
+    // Whether writes have caused it.
+    bool ForWrites() const {
+      return move &&
+             (move->cause == Cause::kBudget ||
+              (Is(Move::Kind::kMerge) && move->cause == Cause::kGarbage));
+    }
 
     const ColumnFamilyData* cfd = nullptr;
     std::optional<Move> move;
     int threads = 1;
-    uint64_t drained_before = 0;  // `drained_bytes_` at its start.
+    uint64_t drained_before = 0;  // `drained_bytes_` when it last pinned none.
+    // RocksDB deletes no file that is younger than a running job.
+    uint64_t first_output = 0;
+    uint64_t young_drained = 0;
     // What it takes out of L0.
     uint64_t cells = 0;
     uint64_t compensated_bytes = 0;
@@ -123,13 +138,22 @@ class Scheduler {
     std::array<uint64_t, kNumCauses> drains_by_cause{};
     uint64_t folds = 0;
     uint64_t sinks = 0;
+    uint64_t merges = 0;
+    uint64_t full_merges = 0;
+    uint64_t merges_for_reads = 0;
+    uint64_t merges_for_garbage = 0;
+    uint64_t cuts = 0;
+    uint64_t moves = 0;
+    uint64_t max_job_bytes = 0;
     uint64_t max_column_bytes = 0;
     uint64_t max_column_job_bytes = 0;
   };
 
   template <class Predicate>
   bool AnyJob(const Predicate& predicate) const;
+  void ShedCells();
   uint64_t LingeringBytes() const;
+  void CountRuns(Compaction* compaction, const Job& job);
   void ColumnDrained(Compaction* compaction, Cause cause);
 
   const uint64_t l0_size_;
@@ -141,11 +165,12 @@ class Scheduler {
   std::map<ColumnFamilyData*, uint64_t> idle_bytes_;
   uint64_t most_idle_bytes_ = 0;
   double urgency_ = 0;
+  int waiters_ = 0;
   bool hurry_ = false;
   bool must_pace_ = false;
   bool past_half_ = false;
   double throttle_ = 1;
-  std::map<const Compaction*, Job> running_;
+  std::map<Compaction*, Job> running_;
   uint64_t drained_bytes_ = 0;
   DrainMeter drain_;
   Pacer pacer_;

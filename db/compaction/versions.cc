@@ -13,6 +13,10 @@ namespace {
 // Writes stop only if L0 gets this far past its capacity, in percent.
 constexpr uint64_t kStopWritesAt = 200;
 
+// Under a limited max_open_files, a Version opens no more tables for their
+// sketches.
+constexpr int kMaxOpensForSketches = 20;
+
 // Stock compares this with its level0_*_trigger options. Pacing normally keeps
 // it at 0. Past the capacity, a manual Flush waits, since tiny flushes add
 // cells however slowly bytes are written.
@@ -32,6 +36,12 @@ int StallTriggerCount(const Matrix& matrix, const MutableCFOptions& options,
 }
 
 }  // namespace
+
+bool HasStacks(const ImmutableOptions& ioptions,
+               const MutableCFOptions& options) {
+  return ioptions.shale_matrix != nullptr &&
+         ioptions.shale_matrix->WhyNoStacks(ioptions, options) == nullptr;
+}
 
 MutableCFOptions WidenLevels(const ImmutableOptions& ioptions,
                              const MutableCFOptions& options) {
@@ -73,6 +83,27 @@ void PinCells(ColumnFamilyData* cfd, const VersionStorageInfo& version,
       file->fd.table_reader = reader;
     }
   }
+}
+
+void LoadSketches(ColumnFamilyData* cfd, const VersionStorageInfo& version,
+                  const MutableCFOptions& options,
+                  const ReadOptions& read_options) {
+  if (!HasStacks(*cfd->ioptions(), options)) {
+    return;
+  }
+  int opens = cfd->ioptions()->shale_db->read_only ? 0 : kMaxOpensForSketches;
+  cfd->ioptions()->shale_matrix->sketches().Load(
+      version, [&](const FileMetaData& file) {
+        std::shared_ptr<const TableProperties> table;
+        const auto load = [&](bool no_io) {
+          return cfd->table_cache()
+              ->GetTableProperties(*cfd->soptions(), read_options,
+                                   cfd->internal_comparator(), file, &table,
+                                   options, no_io)
+              .ok();
+        };
+        return load(true) || (opens-- > 0 && load(false)) ? table : nullptr;
+      });
 }
 
 void FinishVersion(const ImmutableOptions& ioptions,

@@ -2,6 +2,7 @@
 
 #include "db/compaction/compaction_picker.h"
 #include "rocksdb/filter_policy.h"
+#include "shale/db/flush/run_recipe.h"
 #include "shale/db/instance.h"
 #include "shale/db/read/l0_index.h"
 
@@ -19,6 +20,8 @@ CellRecipe::CellRecipe(const ImmutableOptions& ioptions,
                        const VersionStorageInfo& version, size_t older,
                        uint64_t entries, size_t cells)
     : options_(std::move(options)), users_(options_.table_factory) {
+  // A blob file for each cell would cost more than values in L0 do.
+  options_.enable_blob_files &= options_.disable_auto_compactions;
   const auto* table = users_->GetOptions<BlockBasedTableOptions>();
   if (table == nullptr) {
     return;
@@ -36,8 +39,10 @@ CellRecipe::CellRecipe(const ImmutableOptions& ioptions,
   format.sample_every = std::max<uint64_t>(
       entries / std::max<uint64_t>(kSamplesPerCell * cells, kMinSamples), 1);
   const int base = version.base_level();
-  format.packing = GetCompressionType(&version, options_, base, base);
-  format.packing_options = GetCompressionOptions(options_, &version, base);
+  const int level =
+      version.shale_l0->census().stacks ? version.num_levels() - 1 : base;
+  format.packing = GetCompressionType(&version, options_, level, base);
+  format.packing_options = GetCompressionOptions(options_, &version, level);
 }
 
 bool CellRecipe::InPlace(const ImmutableOptions& ioptions,
@@ -66,28 +71,8 @@ TableBuilderOptions CellRecipe::BuilderOptionsFor(
   options_.table_factory = InPlace(stock.ioptions, stock.moptions)
                                ? NewCellFactory(users_, format)
                                : users_;
-  static const CompressionOptions kUncompressed;
-  return {stock.ioptions,
-          options_,
-          stock.read_options,
-          stock.write_options,
-          stock.internal_comparator,
-          stock.internal_tbl_prop_coll_factories,
-          kNoCompression,
-          kUncompressed,
-          stock.column_family_id,
-          stock.column_family_name,
-          stock.level_at_creation,
-          stock.newest_key_time,
-          stock.is_bottommost,
-          stock.reason,
-          stock.oldest_key_time,
-          stock.file_creation_time,
-          stock.db_id,
-          stock.db_session_id,
-          stock.target_file_size,
-          file_number,
-          stock.last_level_inclusive_max_seqno_threshold};
+  return Amended(stock, options_, stock.internal_tbl_prop_coll_factories,
+                 /*compressed=*/false, file_number);
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -13,7 +13,7 @@ constexpr uint64_t kMaxCells = 4096;
 constexpr uint64_t kFreeCells = 4;
 
 // More columns make smaller jobs, which hold less of L0 back while they run.
-// But a deep matrix would have too many cells.
+// But a deep matrix would have too many cells, and stacks too many files.
 constexpr uint64_t kDeepColumns = 32;
 
 // On a disk a cell takes milliseconds to sync and again to delete. So it is
@@ -46,7 +46,8 @@ size_t CellSizes::FairColumns(const Flow& flow) const {
       columns, flow.held / kMaxColumnFiles / std::max(flow.target_file, good));
   const uint64_t rows = flow.share / std::max<uint64_t>(flow.row, 1);
   const uint64_t most = std::min<uint64_t>(
-      rows * kMaxFairColumns <= kMaxCells / 2 ? kMaxFairColumns : kDeepColumns,
+      !flow.stacks && rows * kMaxFairColumns <= kMaxCells / 2 ? kMaxFairColumns
+                                                              : kDeepColumns,
       std::max(flow.share, 3 * flow.row) / (kMinColumnCells * floor_));
   return std::max<uint64_t>(std::min(columns, most), 1);
 }

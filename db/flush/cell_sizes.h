@@ -18,8 +18,9 @@ constexpr size_t kMaxFairColumns = 64;
 struct Flow {
   uint64_t row = 0;          // Its typical row.
   uint64_t share = 0;        // Of the budget.
-  uint64_t held = 0;         // In L0 and the base level.
+  uint64_t held = 0;         // In L0 and any base level.
   uint64_t target_file = 0;  // target_file_size_base.
+  bool stacks = false;
 };
 
 class CellSizes {

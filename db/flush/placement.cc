@@ -6,8 +6,10 @@
 #include "rocksdb/table.h"
 #include "shale/db/compaction/fold.h"
 #include "shale/db/epochs.h"
+#include "shale/db/flush/run_recipe.h"
 #include "shale/db/instance.h"
 #include "shale/env/requests.h"
+#include "shale/hooks/versions.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -53,9 +55,16 @@ OutputPlacement::~OutputPlacement() {
   }
 }
 
-TableBuilderOptions OutputPlacement::Format(
-    const TableBuilderOptions& stock) const {
-  return fold_ != nullptr ? fold_->EndCreation(stock) : stock;
+TableBuilderOptions OutputPlacement::Format(const TableBuilderOptions& stock) {
+  if (fold_ != nullptr) {
+    return fold_->EndCreation(stock);
+  }
+  if (stock.level_at_creation == 0 ||
+      !HasStacks(stock.ioptions, stock.moptions)) {
+    return stock;
+  }
+  run_ = std::make_unique<RunRecipe>(stock);
+  return run_->BuilderOptions();
 }
 
 uint64_t OutputPlacement::Epoch(uint64_t stock) const {

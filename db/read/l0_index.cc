@@ -15,6 +15,7 @@ L0Index::L0Index(Matrix* matrix, const VersionStorageInfo& version,
                  const MutableCFOptions& options)
     : order_(matrix->order()),
       rent_(matrix->read_rent()),
+      run_rent_(matrix->run_rent()),
       files_(version.LevelFiles(0).empty() ? LevelFilesBrief()
                                            : version.LevelFilesBrief(0)),
       census_(matrix->TakeCensus(version, ioptions, options)),

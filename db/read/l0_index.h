@@ -78,6 +78,7 @@ class L0Index {
 
   // Books a read's time against the column of a key or of a segment's files.
   ReadRent& rent() const { return rent_; }
+  ReadRent& run_rent() const { return run_rent_; }
   void PayRent(size_t segment, uint64_t nanos, uint64_t free_nanos) const;
 
   // What the hints of a new cell around `key` should point into; may be null.
@@ -114,6 +115,7 @@ class L0Index {
 
   const KeyOrder& order_;
   ReadRent& rent_;
+  ReadRent& run_rent_;
   const LevelFilesBrief files_;
   const Census census_;
   FilterTickers tickers_;

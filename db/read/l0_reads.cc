@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "db/range_del_aggregator.h"
+#include "shale/db/flush/run_recipe.h"
 #include "shale/db/instance.h"
 #include "shale/db/read/layer_iterator.h"
 #include "shale/env/requests.h"
@@ -70,6 +71,15 @@ void AddCellLayer(const CellLayer& layer, const ReadOptions& options,
   builder->AddPointAndTombstoneIterator(points, std::move(tombstones));
 }
 
+// Stock's tree has a level or two to pass as well.
+void PayForRuns(const L0Index& index, const Slice& internal_key) {
+  if (const StackCensus* stacks = index.census().stacks.get();
+      stacks != nullptr && stacks->upper_levels > 1) {
+    index.run_rent().Pay((stacks->upper_levels - 1) * kRunProbeNanos,
+                         index.order().Bare(internal_key));
+  }
+}
+
 // False where a file system in between, such as encryption, changes the bytes.
 bool IsPlainTable(const Slice& mapped, uint64_t table_size) {
   return mapped.size() == table_size && mapped.size() >= sizeof(uint64_t) &&
@@ -80,6 +90,7 @@ bool IsPlainTable(const Slice& mapped, uint64_t table_size) {
 }  // namespace
 
 autovector<LevelFilesBrief>* NarrowedLevels::Narrow(const Slice& internal_key) {
+  PayForRuns(*index_, internal_key);
   if (index_->num_files() == 0) {
     return all_;
   }
@@ -91,6 +102,9 @@ autovector<LevelFilesBrief>* NarrowedLevels::Narrow(const Slice& internal_key) {
 
 autovector<LevelFilesBrief>* NarrowedLevels::Narrow(
     const MultiGetContext::Range& keys) {
+  for (auto key = keys.begin(); key != keys.end(); ++key) {
+    PayForRuns(*index_, key->ikey);
+  }
   if (index_->num_files() == 0) {
     return all_;
   }
@@ -183,8 +197,23 @@ CellOpener::CellOpener(const ImmutableOptions& ioptions, int level)
 
 CellOpener::~CellOpener() = default;
 
+std::shared_ptr<TableFactory> CellOpener::Factory(
+    const MutableCFOptions& options) const {
+  auto filtered = request_ == nullptr && ioptions_.shale_matrix != nullptr
+                      ? RunRecipe::Filtered(ioptions_, options)
+                      : nullptr;
+  return filtered != nullptr ? filtered : options.table_factory;
+}
+
 Status CellOpener::Upgrade(const FileMetaData& file,
                            std::unique_ptr<TableReader>* reader) const {
+  if (request_ == nullptr && ioptions_.shale_matrix != nullptr) {
+    if (Status s = Sketch().Read(*(*reader)->GetTableProperties());
+        s.IsNotSupported()) {
+      reader->reset();
+      return s;
+    }
+  }
   if (request_ == nullptr || !request_->answered ||
       (ioptions_.user_comparator->timestamp_size() > 0 &&
        !file.user_defined_timestamps_persisted)) {

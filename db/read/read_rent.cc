@@ -62,4 +62,9 @@ void ReadRent::Forgive(const Slice& first, const Slice& last) {
   }
 }
 
+void ReadRent::Forgive(size_t column) {
+  const std::lock_guard lock(mutex_);
+  rents_[column] = 0;
+}
+
 }  // namespace ROCKSDB_NAMESPACE::shale

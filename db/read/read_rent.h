@@ -22,6 +22,9 @@ constexpr uint64_t kCellNanos = 150;       // A search of one cell.
 constexpr uint64_t kOperandNanos = 150;    // A merge operand found and folded.
 constexpr uint64_t kDeadEntryNanos = 100;  // A tombstone or old version passed.
 constexpr uint64_t kTableNanos = 700;      // A search by stock's reader.
+constexpr uint64_t kRunProbeNanos = 200;   // A Get's look at a run's filter.
+constexpr uint64_t kRunStepNanos =
+    50;  // A scan's step in a run but the oldest.
 
 // What stock's few L0 files would have taken.
 constexpr uint64_t kFreeGetNanos = 400;
@@ -42,6 +45,7 @@ class ReadRent {
 
   // The columns from that of `first` to that of `last` have been drained.
   void Forgive(const Slice& first, const Slice& last);
+  void Forgive(size_t column);  // Of the last Read.
 
  private:
   Upkeep* const upkeep_;

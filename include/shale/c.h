@@ -18,7 +18,9 @@ typedef struct shale_settings_t shale_settings_t; /* NOLINT */
 shale_settings_t* shale_settings_create(void);
 void shale_settings_destroy(shale_settings_t* settings);
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 void shale_settings_set_l0_size(shale_settings_t* settings, uint64_t bytes);
+void shale_settings_set_max_runs(shale_settings_t* settings, int runs);
 void shale_settings_set_nvm_dir(shale_settings_t* settings, const char* path);
 void shale_settings_set_nvm_dir_limit(shale_settings_t* settings,
                                       uint64_t bytes);
@@ -32,6 +34,7 @@ void shale_settings_set_remote_secret_file(shale_settings_t* settings,
                                            const char* path);
 void shale_settings_set_remote_timeout_ms(shale_settings_t* settings,
                                           int64_t milliseconds);
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 /* Adds the keys of a string such as "l0_size=1G;nvm_dir=/mnt/pmem". */
 void shale_settings_update(shale_settings_t* settings, const char* text,

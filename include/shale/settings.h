@@ -15,7 +15,9 @@ namespace ROCKSDB_NAMESPACE::shale {
 // methods and never change the layout, so compiled programs keep working.
 class Settings {
  public:
+  // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
   Settings& SetL0Size(uint64_t bytes);
+  Settings& SetMaxRuns(int runs);
   Settings& SetNvmDir(const std::string& path);
   Settings& SetNvmDirLimit(uint64_t bytes);
   Settings& SetNvmAllowVolatile(bool allow);
@@ -24,6 +26,7 @@ class Settings {
   Settings& SetRemoteMinLevel(int level);
   Settings& SetRemoteSecretFile(const std::string& path);
   Settings& SetRemoteTimeout(std::chrono::milliseconds timeout);
+  // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
   // Adds the keys of a string such as "l0_size=1G;nvm_dir=/mnt/pmem". After an
   // error nothing has changed.

@@ -13,7 +13,7 @@ class ApiTest : public TieredDbTest {
   // What both languages set, as the SHALE file records it.
   void ExpectEverySettingRecorded() {
     const std::string text =
-        "settings=l0_size=5M;nvm_dir=" + nvm_.path() +
+        "settings=l0_size=5M;max_runs=4;nvm_dir=" + nvm_.path() +
         ";nvm_dir_limit=1G;nvm_allow_volatile=true;nvm_wal=false;remote=" +
         server_.uri() +
         ";remote_min_level=3;remote_secret_file=" + server_.secret_file() +
@@ -38,6 +38,7 @@ TEST_F(ApiTest, EachDbHasItsOwnTypedSettings) {
 
   ASSERT_OK(NewEnv(Settings()
                        .SetL0Size(5 * kMiB)
+                       .SetMaxRuns(4)
                        .SetNvmDir(nvm_.path())
                        .SetNvmDirLimit(1024 * kMiB)
                        .SetNvmAllowVolatile(true)
@@ -64,6 +65,7 @@ TEST_F(ApiTest, CHasTheSameSettings) {
   rocksdb_free(std::exchange(error, nullptr));
 
   shale_settings_set_l0_size(settings, 5 * kMiB);
+  shale_settings_set_max_runs(settings, 4);
   shale_settings_set_nvm_dir(settings, nvm_.path().c_str());
   shale_settings_set_nvm_dir_limit(settings, 1024 * kMiB);
   shale_settings_set_nvm_allow_volatile(settings, 1);

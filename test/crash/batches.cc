@@ -82,11 +82,12 @@ void Batches::Add(size_t value_size, std::mt19937_64* random) {
   batch.push_back({Change::kPut, 0, ListKey(number), keys});
 }
 
-void Batches::AddSpread(size_t value_size, uint64_t puts) {
+void Batches::AddSpread(size_t value_size, uint64_t puts, uint64_t shift) {
   const size_t number = batches_.size();
   std::vector<Change>& batch = batches_.emplace_back();
   for (uint64_t i = 0; i < puts; ++i) {
-    const uint64_t key = i * (kKeys - 1) / (puts - 1);
+    const uint64_t key =
+        (i * (kKeys - 1) / (puts - 1) + shift * (i + 1)) % kKeys;
     batch.push_back({Change::kPut, 0, Key(key),
                      ListKey(number) + ":" + Value(key, value_size, number)});
   }

@@ -25,7 +25,7 @@ class Batches {
   // Makes up one more, whose number is size() before the call.
   void Add(size_t value_size, std::mt19937_64* random);
   // The same, of `puts` from the first key to the last, in the first family.
-  void AddSpread(size_t value_size, uint64_t puts);
+  void AddSpread(size_t value_size, uint64_t puts, uint64_t shift = 0);
   void KeepFirst(size_t count) { batches_.resize(count); }
   size_t size() const { return batches_.size(); }
 

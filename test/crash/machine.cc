@@ -64,6 +64,9 @@ class Marker : public TablePropertiesCollectorFactory {
 Machine::Machine(const Scenario& scenario)
     : has_server_(scenario.script.find("remote") != std::string::npos) {
   Scale::OfProcess().upkeep = false;  // It would take a thread.
+  if (scenario.script.find("runs") != std::string::npos) {
+    slices_.emplace(kKiB / 2, /*job_bytes=*/24 * kKiB);
+  }
   std::filesystem::create_directory(root_);
   PretendFileSystem(scenario.file_system);
 
@@ -135,6 +138,9 @@ std::string Machine::SettingsFor(const std::string& places) const {
   const std::map<std::string, std::string> settings = {
       {"l0", "l0_size=4M"},
       {"nvm", nvm + "/nvm"},
+      {"runs2", "ablate=columns;max_runs=2"},
+      {"runs3", "ablate=columns;max_runs=3"},
+      {"runs6", "ablate=columns;max_runs=6"},
       {"nvm2", nvm + "/nvm2"},
       {"tight", nvm + "/nvm;nvm_dir_limit=96K"},
       {"remote", "remote_timeout_ms=5000;remote=" + server_options_.listen[0]}};
@@ -191,6 +197,7 @@ Status Machine::Close() {
   for (const auto& [name, number] : stats) {
     stats_[name] = std::max<uint64_t>(stats_[name], std::stoull(number));
   }
+  stats_["partial_merges"] = stats_["run_merges"] - stats_["full_merges"];
   for (ColumnFamilyHandle* family : std::exchange(families_, {})) {
     delete family;
   }

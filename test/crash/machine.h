@@ -64,6 +64,7 @@ class Machine {
   std::vector<ColumnFamilyDescriptor> Descriptors() const;
 
   const SmallScale scale_{kKiB};
+  std::optional<SmallScale> slices_;
   const TempDir dir_ = TempDir::InMemory();
   const std::string root_ = dir_ / "root";
   const bool has_server_;

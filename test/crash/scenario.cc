@@ -34,6 +34,17 @@ const std::vector<Scenario>& Scenarios() {
       {"folds_on_disk",
        "open:l0 fill flush tiny flush fill flush read write",
        {"folds", "row_synced_cells"}},
+      {"two_runs",
+       "open:nvm+runs2 stripe stripe stripe stripe stripe open:nvm+runs2 read",
+       {"full_merges"}},
+      {"three_runs",
+       "open:l0+runs3 stripe stripe stripe stripe stripe stripe stripe stripe "
+       "read",
+       {"full_merges", "partial_merges", "run_moves"}},
+      {"six_runs",
+       "open:nvm+runs6 stripe stripe stripe stripe stripe stripe stripe stripe "
+       "stripe stripe stripe stripe read",
+       {"partial_merges", "run_moves"}},
       {"spill",
        "open:tight write big write flush write compact write read",
        {"spilled_files", "column_compactions"}},

@@ -15,11 +15,13 @@ struct Scenario {
   // Words, each a step:
   //
   //   open:PLACES  closes the DB if it is open, and opens it with the settings
-  //                for some of nvm, nvm2, tight, l0 and remote, joined by +
+  //                for some of nvm, nvm2, tight, l0, remote and runsN, joined
+  //                by +
   //   write        a few batches, of which the last but one is synced
   //   big          one synced batch, larger than a memtable
   //   tiny         one batch, whose row is too small to cut
   //   fill         one batch of every key, whose row has several columns
+  //   stripe       one batch of a few keys far apart, and then `compact`
   //   sync         SyncWAL
   //   flush        of both families
   //   compact      a flush whose cells ask for column compactions

@@ -63,6 +63,11 @@ class Player {
       recording_.batches.AddSpread(tiny ? 10 : 1000, tiny ? 2 : 48);
       return WriteLast(false);
     }
+    if (step == "stripe") {
+      recording_.batches.AddSpread(2500, 3, ++stripes_);
+      const Status s = WriteLast(false);
+      return s.ok() ? Flush(/*compact=*/true) : s;
+    }
     if (step == "big") {
       return Write(110'000, true);
     }
@@ -192,6 +197,7 @@ class Player {
   }
 
   std::mt19937_64 random_;
+  uint64_t stripes_ = 0;
   Machine& machine_;
   Recorder& recorder_;
   Recording& recording_;

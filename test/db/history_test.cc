@@ -91,15 +91,18 @@ TEST_P(HistoryTest, MatrixGivesStocksAnswers) {
   const uint64_t seed = given != nullptr ? std::stoull(given) : GetParam();
   SCOPED_TRACE("SHALE_TEST_SEED=" + std::to_string(seed));
 
-  const SmallScale scale(6 * kKiB);
+  const SmallScale scale(6 * kKiB, /*job_bytes=*/100 * kKiB);
   const TempDir dir = TempDir::InMemory();
   const TempDir nvm = TempDir::OnNvm();
   History stock(variant, seed, dir / "stock", "");
-  History plain(variant, seed, dir / "plain", "l0_size=4M");
+  const std::array<std::string, 4> trees = {"max_runs=2", "max_runs=3",
+                                            "max_runs=6", "ablate=stacks"};
+  History plain(variant, seed, dir / "plain", "l0_size=4M;" + trees[seed % 4]);
   // The limit leaves less than a few rows, so that some cells spill.
   History tiered(
       variant, seed, dir / "tiered",
-      "l0_size=4M;nvm_dir_limit=768K;nvm_allow_volatile=true;nvm_dir=" +
+      trees[(seed + 1) % 3] +
+          ";l0_size=4M;nvm_dir_limit=768K;nvm_allow_volatile=true;nvm_dir=" +
           nvm.path());
   ASSERT_FALSE(HasFailure());
   for (int step = 0; step < kSteps && !HasFailure(); ++step) {
@@ -117,6 +120,10 @@ TEST_P(HistoryTest, MatrixGivesStocksAnswers) {
     EXPECT_GT(matrix->Count("column_compactions"), 0U);
     EXPECT_EQ(matrix->Count("hinted_searches") > 0, in_place);
   }
+  EXPECT_GT(tiered.Count("full_merges"), 0U);
+  EXPECT_GT(tiered.Count("run_merges"), tiered.Count("full_merges"))
+      << "partial ones";
+  EXPECT_GT(tiered.Count("run_moves") + plain.Count("run_moves"), 0U);
   EXPECT_GT(tiered.Count("spilled_files"), 0U);
   EXPECT_GT(tiered.Count("recycled_cells"), 0U);
 }

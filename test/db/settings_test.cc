@@ -118,7 +118,7 @@ TEST_F(OpenTest, NothingSetMeansStock) {
 TEST_F(OpenTest, BadSettingsNameCauseAndCureAndChangeNothing) {
   const TempDir tmpfs = TempDir::InMemory();
   WriteFile(disk_ / "file", "");
-  ExpectRefused("l0size=8G", {"unknown key 'l0size'", "l0_size, nvm_dir"});
+  ExpectRefused("l0size=8G", {"unknown key 'l0size'", "l0_size, max_runs"});
   ExpectRefused("l0_size=lots", {"l0_size=lots", "such as 512M"});
   ExpectRefused("l0_size=4095K", {"l0_size=4095K", "4M or more"});
   ExpectRefused("l0_size", {"'l0_size' has no value", "key=value"});

@@ -93,15 +93,26 @@ TEST_F(ToolTest, StatusAgreesWithTheOpenDbAndWritesNothing) {
   json& family = status["column_families"][0];
   EXPECT_EQ(status["tiers"]["remote"]["files"], Stat("remote_files"));
   EXPECT_EQ(status["tiers"]["disk"]["bytes"], BytesBelow(path_, ".sst"));
-  EXPECT_EQ(family["levels"]["0"]["nvm"]["bytes"], Stat("l0_bytes"));
+  // A few cells may have spilled.
+  const json& l0 = family["levels"]["0"];
+  EXPECT_EQ(l0.value("/nvm/bytes"_json_pointer, 0U) +
+                l0.value("/disk/bytes"_json_pointer, 0U),
+            Stat("l0_bytes"));
   EXPECT_EQ(family["matrix"].size(), Stat("rows"));
   const std::string matrix = family["matrix"].dump();
-  EXPECT_EQ(std::count(matrix.begin(), matrix.end(), '#'), Stat("cells"));
+  EXPECT_EQ(std::count(matrix.begin(), matrix.end(), '#'), l0["nvm"]["files"]);
+  EXPECT_EQ(std::count(matrix.begin(), matrix.end(), '#') +
+                std::count(matrix.begin(), matrix.end(), 'o'),
+            Stat("cells"));
   EXPECT_EQ(family["matrix"].front().dump().size(),
             family["matrix"].back().dump().size());
   const std::string text = Shale("status " + path_ + "/");
   EXPECT_TRUE(Says(text, "volatile"));
   EXPECT_TRUE(Says(text, "    " + family["matrix"][0].get<std::string>()));
+  EXPECT_EQ(family["stacks"].size() + 1, family["levels"].size());
+  const std::string oldest = family["stacks"].back();
+  EXPECT_TRUE(Says(oldest, "r"));
+  EXPECT_TRUE(Says(text, "    " + oldest + "  L"));
   EXPECT_EQ(FilesBelow(disk_.path()).size(), files.size());
 
   Close();

@@ -30,9 +30,14 @@ std::string Json(const DbStatus& status) {
     for (const auto& [level, amounts] : family.levels) {
       levels[std::to_string(level)] = ByTier(amounts);
     }
+    Object stacks = Object::object();
+    for (const auto& [level, line] : family.stacks) {
+      stacks[std::to_string(level)] = line;
+    }
     families.push_back({{"name", family.name},
                         {"levels", levels},
                         {"matrix", family.matrix},
+                        {"stacks", stacks},
                         {"aligned", family.aligned}});
   }
   return Dump({{"db", status.db_dir},

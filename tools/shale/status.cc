@@ -13,7 +13,11 @@ namespace {
 struct Cell {
   const FileMetaData* meta;
   char mark;
+  int level = 0;
 };
+
+// The most columns that stacks are drawn in, where L0 gives none.
+constexpr size_t kMaxWidth = 64;
 
 // The fewest keys, in order, such that each cell has one in its range.
 std::vector<const InternalKey*> OneKeyPerColumn(
@@ -30,30 +34,42 @@ std::vector<const InternalKey*> OneKeyPerColumn(
   return keys;
 }
 
-void DrawMatrix(const std::vector<Cell>& cells, const std::string& comparator,
-                FamilyStatus* family) {
+void Draw(const std::vector<Cell>& cells, const std::vector<Cell>& runs,
+          const std::string& comparator, FamilyStatus* family) {
   const Comparator* users = nullptr;
   family->aligned =
       Comparator::CreateFromString(ConfigOptions(), comparator, &users).ok() &&
       users != nullptr;
   const InternalKeyComparator order(family->aligned ? users
                                                     : BytewiseComparator());
-  const auto columns = OneKeyPerColumn(cells, order);
+  auto columns = OneKeyPerColumn(cells.empty() ? runs : cells, order);
+  if (const size_t all = columns.size(); cells.empty() && all > kMaxWidth) {
+    for (size_t i = 0; i < kMaxWidth; ++i) {
+      columns[i] = columns[i * all / kMaxWidth];
+    }
+    columns.resize(kMaxWidth);
+  }
+  const auto draw = [&](const Cell& file, std::string* line) {
+    line->resize(columns.size(), '.');
+    char mark = file.mark;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (order.Compare(file.meta->smallest, *columns[i]) <= 0 &&
+          order.Compare(*columns[i], file.meta->largest) <= 0) {
+        (*line)[i] = std::exchange(mark, '-');
+      }
+    }
+  };
   std::map<uint64_t, std::string, std::greater<>> rows;
   for (const Cell& cell : cells) {
     std::string& row = rows[RowOf(cell.meta->epoch_number)];
-    if (!family->aligned) {
+    if (family->aligned) {
+      draw(cell, &row);
+    } else {
       row += cell.mark;
-      continue;
     }
-    row.resize(columns.size(), '.');
-    char mark = cell.mark;
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (order.Compare(cell.meta->smallest, *columns[i]) <= 0 &&
-          order.Compare(*columns[i], cell.meta->largest) <= 0) {
-        row[i] = std::exchange(mark, '-');
-      }
-    }
+  }
+  for (size_t i = 0; family->aligned && i < runs.size(); ++i) {
+    draw(runs[i], &family->stacks[runs[i].level]);
   }
   for (auto& [epoch, row] : rows) {
     family->matrix.push_back(std::move(row));
@@ -64,15 +80,15 @@ FamilyStatus Describe(const Manifest::Family& live, const Inventory& stored) {
   FamilyStatus family;
   family.name = live.name;
   std::vector<Cell> cells;
+  std::vector<Cell> runs;
   for (const auto& [number, table] : live.tables) {
     const StoredFile* file = stored.Find(kTableFile, number);
     const auto tier = static_cast<size_t>(file ? file->tier : Tier::kDisk);
     family.levels[table.level][tier].Add(table.meta.fd.GetFileSize());
-    if (table.level == 0) {
-      cells.push_back({&table.meta, "o#r"[tier]});
-    }
+    (table.level == 0 ? cells : runs)
+        .push_back({&table.meta, "o#r"[tier], table.level});
   }
-  DrawMatrix(cells, live.comparator, &family);
+  Draw(cells, runs, live.comparator, &family);
   return family;
 }
 

@@ -32,6 +32,8 @@ struct FamilyStatus {
   // does not have, cells are only counted, and not set in their columns.
   std::vector<std::string> matrix;
   bool aligned = true;
+  // A line for each level under L0, in the same marks; none if not `aligned`.
+  std::map<int, std::string> stacks;
 };
 
 struct DbStatus {

@@ -56,6 +56,10 @@ std::string FamilyText(const FamilyStatus& family) {
     }
     out << "    " << family.matrix[i] << "\n";
   }
+  out << (family.stacks.empty() ? "" : "  the stacks of runs, newest first\n");
+  for (const auto& [level, line] : family.stacks) {
+    out << "    " << line << "  L" << level << "\n";
+  }
   return out.str();
 }
 

@@ -87,7 +87,7 @@ TEST_F(CompactionTest, ColumnsAndWideLevelsCanBeTurnedOff) {
     db_->GetColumnFamilyMetaData(&tree);
     return tree.levels[1].size;
   };
-  EXPECT_GT(base_level_bytes("l0_size=4M;ablate=columns"),
+  EXPECT_GT(base_level_bytes("l0_size=4M;ablate=stacks,columns"),
             options_.max_bytes_for_level_base);
   EXPECT_GT(Stat("column_compactions"), 0U);
   EXPECT_EQ(Stat("columns"), 1U);
@@ -115,7 +115,7 @@ TEST_F(CompactionTest, ALargeColumnIsSplitAmongSpareThreads) {
   options_.target_file_size_base = 8 * kMiB;
   options_.max_bytes_for_level_base = 1024 * kMiB;
   options_.max_background_jobs = 2;
-  Open("l0_size=32M;ablate=columns");
+  Open("l0_size=32M;ablate=stacks,columns");
   FillRandom(8000, 16'000);
   Settle();
   EXPECT_GT(Stat("max_column_job_bytes"), 64 * kMiB);
@@ -131,7 +131,7 @@ TEST_F(CompactionTest, ALargeColumnIsSplitAmongSpareThreads) {
 
   options_.max_background_jobs = 4;
   options_.compaction_thread_limiter.reset(NewConcurrentTaskLimiter("one", 1));
-  Open("l0_size=32M;ablate=columns");
+  Open("l0_size=32M;ablate=stacks,columns");
   FillRandom(3000, 16'000);
   Settle();
   EXPECT_GT(Stat("max_column_job_bytes"), 64 * kMiB);
@@ -360,7 +360,7 @@ TEST_F(CompactionTest, LevelsWidenFromTheBudget) {
     path_ = disk_ / std::to_string(dynamic ? 1 : 0);
     options_.level_compaction_dynamic_level_bytes = dynamic;
     options_.soft_pending_compaction_bytes_limit = kMiB;
-    Open("l0_size=4M");
+    Open("l0_size=4M;ablate=stacks");
     FillRandom(3000, 4000);
     Settle();
     ColumnFamilyMetaData tree;
@@ -513,10 +513,10 @@ TEST_F(CompactionTest, DirectIoCoversCompactionsAndLeavesCellsMapped) {
   const auto reads = std::make_shared<ReadCounter>();
   options_.listeners.push_back(reads);
   options_.use_direct_io_for_flush_and_compaction = true;
-  Open(OnNvm());
-  FillRandom(12'000, 1000);
+  Open(OnNvm("max_runs=2"));
+  FillRandom(24'000, 1000);
   Settle();
-  EXPECT_GT(reads->large, 0) << "the base level was read block by block";
+  EXPECT_GT(reads->large, 0) << "the runs were read block by block";
   EXPECT_GT(Stat("pooled_io_buffers"), 0U);
   options_.use_direct_reads = true;
   Open(OnNvm());

@@ -302,7 +302,7 @@ TEST_F(DrainingTest, AnIdleBaseLevelSinksOverwritesAndKeepsNewKeys) {
     path_ = disk_ / (overwrites ? "overwritten" : "grown");
     model_.clear();
     options_.level_compaction_dynamic_level_bytes = false;
-    Open("l0_size=4M");
+    Open("l0_size=4M;ablate=stacks");
     uint64_t i = 0;
     Fill(2000, 4000, [&] { return i++ * 7919 % 2000 * 2; });
     CompactRangeOptions deep;

@@ -14,11 +14,6 @@ namespace {
 
 constexpr uint64_t kGiB = kMiB << 10;
 
-uint64_t Number(const std::string& text) {
-  const size_t unit = std::string(" KMG").find(text.back());
-  return std::stoull(text) << (unit == std::string::npos ? 0 : 10 * unit);
-}
-
 // A script is words. `column` starts a column, and `top` and `buried` a list of
 // sizes. A `name=number` sets a count of the last column or of the family.
 class Script {

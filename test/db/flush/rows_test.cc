@@ -39,7 +39,8 @@ TEST_F(RowsTest, CellsOnTheDiskAreLargerAndSyncedAsARow) {
 
 TEST_F(RowsTest, SpilledCellsAreSyncedAsARow) {
   options_.write_buffer_size = 64 * kMiB;
-  Open(OnNvm("l0_size=4M;nvm_wal=false"));
+  // The leveled tree has more columns.
+  Open(OnNvm("l0_size=4M;nvm_wal=false;ablate=stacks"));
   FillRandom(2000, 16'000);
   Flush();
   EXPECT_GT(Stat("row_synced_cells"), 32U) << "more than one batch";

@@ -115,6 +115,7 @@ TEST_F(GaugesTest, EstimatesCountEachKeyOnce) {
 }
 
 TEST_F(GaugesTest, TotalSizeCountsWhatAnIteratorKeepsOnce) {
+  options_.disable_auto_compactions = true;
   OpenRoomy();
   PutAll(1000);
   const double cells = Property("live-sst-files-size");

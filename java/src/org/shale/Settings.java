@@ -25,6 +25,11 @@ public final class Settings {
     return set("l0_size", bytes);
   }
 
+  /** The most sorted runs under a column of the matrix, 2 or more. */
+  public Settings setMaxRuns(final int runs) {
+    return set("max_runs", runs);
+  }
+
   /** Where L0 and the WAL live. */
   public Settings setNvmDir(final Path dir) {
     return set("nvm_dir", dir);

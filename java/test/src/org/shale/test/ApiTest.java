@@ -90,6 +90,7 @@ class ApiTest {
     final Settings settings =
         new Settings()
             .setL0Size(1 << 30)
+            .setMaxRuns(3)
             .setNvmDir(Path.of("/absent/pmem"))
             .setNvmDirLimit(1L << 40)
             .setNvmAllowVolatile(true)
@@ -100,7 +101,8 @@ class ApiTest {
             .setRemoteTimeout(Duration.ofSeconds(3));
     settings.validate();
     assertEquals(
-        "l0_size=1G;nvm_allow_volatile=true;nvm_dir=/absent/pmem;nvm_dir_limit=1T;nvm_wal=false;"
+        "l0_size=1G;max_runs=3;nvm_allow_volatile=true;nvm_dir=/absent/pmem;nvm_dir_limit=1T;"
+            + "nvm_wal=false;"
             + "remote=shm:///absent/socket;remote_min_level=2;remote_secret_file=/absent/secret;"
             + "remote_timeout_ms=3000",
         new Settings().update(settings.toString()).toString());
