@@ -75,11 +75,11 @@ def compare(job: Job, writer: Writer = RANDOM) -> Round:
     return job.each(lambda engine, site: measure(job, writer, engine, site))
 
 
-def compare_and_read(job: Job) -> Round:
+def compare_and_read(job: Job, phase_millis: int = 0) -> Round:
     """Reads mean something only beside another engine's, so one alone makes none."""
     with job.sites() as sites:
         results = {e.name: measure(job, RANDOM, e, s) for e, s in sites.items()}
         if len(sites) > 1:
-            for name, figures in reads.compare(sites, job.shape).items():
+            for name, figures in reads.compare(sites, job.shape, phase_millis).items():
                 results[name].figures |= figures
     return results

@@ -28,7 +28,9 @@ def margin(ours: list[float], theirs: list[float]) -> float:
     return math.expm1(2 * statistics.stdev(logs) / math.sqrt(len(logs)))
 
 
-def compare(sites: dict[Engine, Site], shape: Shape) -> dict[str, Figures]:
+def compare(
+    sites: dict[Engine, Site], shape: Shape, phase_millis: int
+) -> dict[str, Figures]:
     """The ratio of two geometric means is the mean ratio of their paired turns."""
     rates: dict[str, dict[str, list[float]]] = {
         engine.name: {kind: [] for kind in KINDS} for engine in sites
@@ -38,6 +40,8 @@ def compare(sites: dict[Engine, Site], shape: Shape) -> dict[str, Figures]:
     for engine, site in sites.items():
         # The first open flushes the WAL, which may start a compaction.
         driver(engine, site, shape, "settle")
+        if phase_millis:
+            driver(engine, site, shape, "read", seed=1000, millis=phase_millis)
     for turn in range(1, MOST_TURNS + 1):
         for engine, site in in_turn(sites, turn):
             result = driver(engine, site, shape, "read", seed=turn, millis=MILLIS)

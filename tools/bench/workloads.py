@@ -129,6 +129,13 @@ REMOTE = Workload(
 BY_NAME_ONLY = [
     Workload("load-capped", "load on a capped disk", LOAD, capped.compare, rounds=1),
     Workload(
+        "load-reread",
+        "load, with a read-only phase before the reads",
+        LOAD,
+        partial(load.compare_and_read, phase_millis=20_000),
+        together=True,
+    ),
+    Workload(
         "overwrite",
         "load, with three puts for each key",
         replace(LOAD, puts=3 * LOAD.puts, puts_per_key=3),
