@@ -23,9 +23,10 @@ int ListenToThisThread() {
                                   SECCOMP_FILTER_FLAG_NEW_LISTENER, &program));
 }
 
-bool IsForMemory(int call) {
+// The heap's, and those of a lock that another thread holds just then.
+bool IsIncidental(int call) {
   return call == SYS_brk || call == SYS_mmap || call == SYS_munmap ||
-         call == SYS_mprotect;
+         call == SYS_mprotect || call == SYS_futex;
 }
 
 }  // namespace
@@ -50,7 +51,7 @@ std::optional<SystemCalls> CountSystemCalls(const std::function<void()>& body) {
       continue;
     }
     if (!done) {
-      ++(IsForMemory(call.data.nr) ? calls.for_memory : calls.other);
+      ++(IsIncidental(call.data.nr) ? calls.incidental : calls.other);
     }
     seccomp_notif_resp go_on{call.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     exited = ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &go_on) == 0 &&

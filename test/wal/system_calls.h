@@ -10,7 +10,7 @@
 namespace ROCKSDB_NAMESPACE::shale {
 
 struct SystemCalls {
-  size_t for_memory = 0;  // Those that malloc makes.
+  size_t incidental = 0;  // Those that malloc makes.
   size_t other = 0;
 };
 

@@ -271,7 +271,7 @@ TEST_F(WalTest, SyncedPutMakesNoSystemCall) {
   printf("mapped: %zu system calls in %zu puts; ordinary: %zu in 100\n",
          mapped->other, size_t{kPuts}, plain->other);
   EXPECT_EQ(mapped->other, 0U);
-  EXPECT_LT(mapped->for_memory, kPuts / 10);
+  EXPECT_LT(mapped->incidental, kPuts / 10);
   EXPECT_GE(plain->other, 200U);
 }
 
