@@ -163,11 +163,21 @@ void AddL0Iterators(
   }
 }
 
+// What stock's iterator goes on to pass is not seen here. A queue's passes the
+// tombstones of its segment.
 void OnTailingSeek(const L0Index* index) {
-  if (index != nullptr) {
-    index->PayRent(Random::GetTLSInstance()->Next() % index->num_segments(),
-                   index->num_files() * kCellNanos, kFreeSeekNanos);
+  if (index == nullptr) {
+    return;
   }
+  const size_t segment =
+      Random::GetTLSInstance()->Next() % index->num_segments();
+  uint64_t nanos = index->num_files() * kCellNanos;
+  for (const uint32_t position : index->positions(segment)) {
+    if (const TableReader* table = index->file(position).fd.table_reader) {
+      nanos += table->GetTableProperties()->num_deletions * kDeadEntryNanos;
+    }
+  }
+  index->PayRent(segment, nanos, kFreeSeekNanos);
 }
 
 bool ColumnInput::Absorb(const FileMetaData& file) {

@@ -10,7 +10,7 @@
 namespace ROCKSDB_NAMESPACE::shale {
 
 struct SystemCalls {
-  size_t incidental = 0;  // Those that malloc makes.
+  size_t incidental = 0;  // For the heap, or for a contended lock.
   size_t other = 0;
 };
 
