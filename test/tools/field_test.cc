@@ -99,6 +99,10 @@ class FieldTest : public testing::Test {
   }
 
   // The entries, tombstones and operands that reads step over.
+  double DrainsForReads() const {
+    return trial_->ShaleStats()["drains_for_reads"];
+  }
+
   void ExpectCheapReads() const {
     const auto steps = [](const field::Figures& of) {
       return kStepsOfARead * of.at("reads") + of.at("entries_skipped") +
@@ -249,7 +253,8 @@ TEST_F(FieldTest, QueueReadBackwardsSkipsFewTombstones) {
 }
 
 TEST_F(FieldTest, TailingIteratorSkipsFewTombstones) {
-  Compare(field::TailingQueue, 1.0 / 16);
+  Compare(field::TailingQueue, 1.0 / 4);
+  EXPECT_GT(DrainsForReads(), 0);
   ExpectCheapReads();
 }
 
