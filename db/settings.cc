@@ -128,9 +128,9 @@ struct Uri : Path {
 struct Parts {
   static std::string Parse(const std::string& text,
                            std::set<std::string>* parts) {
-    const std::set<std::string> known = {"columns",    "filters", "hints",
-                                         "row_index",  "stacks",  "vectors",
-                                         "wide_levels"};
+    const std::set<std::string> known = {"columns",  "filters",    "hints",
+                                         "memtable", "row_index",  "stacks",
+                                         "vectors",  "wide_levels"};
     parts->clear();
     for (const std::string& word : StringSplit(text, ',')) {
       if (known.count(*parts->insert(Trim(word)).first) == 0) {
