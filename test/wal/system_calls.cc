@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <thread>
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -35,6 +36,9 @@ std::optional<SystemCalls> CountSystemCalls(const std::function<void()>& body) {
   std::atomic<int> listener{kNotYet};
   std::atomic<bool> done{false};
   std::thread thread([&] {
+    // A thread's first allocation may make glibc read the number of CPUs.
+    void* volatile first = std::malloc(1);
+    std::free(first);
     listener = ListenToThisThread();
     if (listener >= 0) {
       body();
@@ -50,8 +54,10 @@ std::optional<SystemCalls> CountSystemCalls(const std::function<void()>& body) {
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) {
       continue;
     }
-    if (!done) {
-      ++(IsIncidental(call.data.nr) ? calls.incidental : calls.other);
+    if (!done && IsIncidental(call.data.nr)) {
+      ++calls.incidental;
+    } else if (!done) {
+      calls.other.push_back(call.data.nr);
     }
     seccomp_notif_resp go_on{call.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     exited = ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &go_on) == 0 &&

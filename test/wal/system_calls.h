@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include "rocksdb/rocksdb_namespace.h"
 
@@ -11,7 +12,7 @@ namespace ROCKSDB_NAMESPACE::shale {
 
 struct SystemCalls {
   size_t incidental = 0;  // For the heap, or for a contended lock.
-  size_t other = 0;
+  std::vector<int> other;  // Their numbers.
 };
 
 // Runs `body` on a thread of its own, under a seccomp filter that reports each

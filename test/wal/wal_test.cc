@@ -268,11 +268,9 @@ TEST_F(WalTest, SyncedPutMakesNoSystemCall) {
   Open(OnNvm("nvm_wal=false"));
   const auto plain = CountSystemCalls([&] { put(100); });
   ASSERT_TRUE(plain);
-  printf("mapped: %zu system calls in %zu puts; ordinary: %zu in 100\n",
-         mapped->other, size_t{kPuts}, plain->other);
-  EXPECT_EQ(mapped->other, 0U);
+  EXPECT_EQ(mapped->other, std::vector<int>());
   EXPECT_LT(mapped->incidental, kPuts / 10);
-  EXPECT_GE(plain->other, 200U);
+  EXPECT_GE(plain->other.size(), 200U);
 }
 
 TEST_F(WalTest, SizesAreTheLogsAndAClosedDbHasOrdinaryFiles) {

@@ -183,7 +183,10 @@ TEST_F(CompactionTest, ManyWritersKeepL0DrainingWithinTheBudget) {
         if (id == 0 && i % 10 == 0) {
           most_l0 = std::max<uint64_t>(most_l0, Stat("l0_bytes"));
           most_limit = std::max<uint64_t>(most_limit, Stat("write_rate_limit"));
-          ASSERT_LE(Stat("nvm_bytes") - Stat("nvm_wal_bytes"), 9 * kMiB);
+          std::map<std::string, std::string> now;
+          ASSERT_TRUE(db_->GetMapProperty("shale.stats", &now));
+          ASSERT_LE(Number(now["nvm_bytes"]) - Number(now["nvm_wal_bytes"]),
+                    9 * kMiB);
         }
       }
     });

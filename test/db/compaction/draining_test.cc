@@ -398,7 +398,9 @@ TEST_F(DrainingTest, IngestedFilesAreKnownAsSuchAfterAReopen) {
     ASSERT_OK(writer.Finish());
     ASSERT_OK(db_->IngestExternalFile({disk_ / "new.sst"}, {}));
     Settle();
-    ASSERT_LE(Stat("cells") - Stat("mapped_cells"), 8U);
+    std::map<std::string, std::string> now;
+    ASSERT_TRUE(db_->GetMapProperty("shale.stats", &now));
+    ASSERT_LE(Number(now["cells"]) - Number(now["mapped_cells"]), 8U);
   }
   ExpectModel();
 }
