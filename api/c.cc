@@ -53,6 +53,10 @@ void shale_settings_destroy(shale_settings_t* settings) { delete settings; }
 #define SHALE_NO_C_SETTER(key, kind)
 SHALE_SETTINGS(SHALE_C_SETTER, SHALE_NO_C_SETTER)
 
+void shale_settings_set_auto_l0_size(shale_settings_t* settings) {
+  settings->rep.SetAutoL0Size();
+}
+
 void shale_settings_update(shale_settings_t* settings, const char* text,
                            char** errptr) {
   Report(settings->rep.Update(FromC(text)), errptr);

@@ -25,6 +25,8 @@ Settings& Settings::Set(const char* key, std::string value) {
 #define SHALE_NO_SETTER(key, kind)
 SHALE_SETTINGS(SHALE_SETTER, SHALE_NO_SETTER)
 
+Settings& Settings::SetAutoL0Size() { return Set("l0_size", "auto"); }
+
 Status Settings::Update(const std::string& text) {
   ParsedSettings parsed;
   Status s = ParsedSettings::Parse(text, &parsed);

@@ -20,6 +20,9 @@ namespace ROCKSDB_NAMESPACE::shale {
 // Apart from the atomics, nothing changes after Attach.
 class Instance {
  public:
+  // Whether it has matrices, and writes them.
+  bool schedules() const { return scheduler != nullptr && !read_only; }
+
   // REQUIRES: the DB mutex.
   std::map<std::string, uint64_t> Stats() const;
 
@@ -30,14 +33,18 @@ class Instance {
   bool read_only = false;
   std::optional<std::string> db_dir;  // Nothing unless it is on POSIX.
   std::optional<DeviceInfo> device;
+  Medium medium = Medium::kMemory;
   std::shared_ptr<Scheduler> scheduler;  // Null if the settings ask for none.
   std::shared_ptr<Tiers> tiers;          // Null if read-only or not on POSIX.
   std::shared_ptr<RemoteTier> remote;    // Null without a remote namespace.
   std::shared_ptr<SearchPolicy> search_policy;
+  // Of L0 files that are not mapped. It is set with the first matrix.
+  std::shared_ptr<Cache> descriptors;
   std::shared_ptr<IoBufferPool> io_buffers = std::make_shared<IoBufferPool>();
 
-  // False once a file system is seen to change the bytes of cells.
-  std::atomic<bool> reads_in_place{true};
+  // False off POSIX, and once a file system is seen to change the bytes of
+  // cells that are to be mapped.
+  std::atomic<bool> opens_cells{true};
   std::atomic<uint64_t> row_synced_cells{0};
 };
 

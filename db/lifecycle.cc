@@ -2,6 +2,8 @@
 
 #include "shale/hooks/lifecycle.h"
 
+#include <sys/stat.h>
+
 #include <cinttypes>
 #include <cstdlib>
 
@@ -15,6 +17,7 @@ namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
 constexpr uint64_t kMaxDefaultL0Size = uint64_t{8} << 30;
+constexpr uint64_t kNoL0Size = uint64_t{1} << 50;
 constexpr char kStatsProperty[] = "shale.stats";
 
 // What an open has found out before it changes anything.
@@ -107,9 +110,19 @@ Status Examine(Env* env, const std::string& dbname, Step step,
   return s;
 }
 
+Medium MediumOf(const ParsedSettings& settings) {
+  if (!settings.nvm_dir.empty()) {
+    return Medium::kMemory;
+  }
+  return settings.sizes_l0() ? Medium::kOpenDisk : Medium::kDisk;
+}
+
 uint64_t L0Size(const Instance& db) {
-  if (db.settings.l0_size || !db.device || !db.db_dir) {
-    return db.settings.l0_size.value_or(kMaxDefaultL0Size);
+  if (!db.settings.sizes_l0()) {
+    return *db.settings.l0_size;
+  }
+  if (!db.device || !db.db_dir) {
+    return db.medium == Medium::kOpenDisk ? kNoL0Size : kMaxDefaultL0Size;
   }
   // What the process already has there was free when it first opened.
   const uint64_t free = db.device->free_bytes + StoredNvmBytes(*db.db_dir) +
@@ -134,11 +147,19 @@ Limits LimitsOf(const Instance& db, const ImmutableDBOptions& options,
                 uint64_t wal_size) {
   Limits limits;
   limits.l0_size = L0Size(db);
-  limits.shared = !db.settings.l0_size;
+  limits.shared = db.settings.sizes_l0();
   if (db.read_only) {
     return limits;
   }
   limits.quota = options.sst_file_manager;
+  if (db.medium != Medium::kMemory) {
+    const std::string& dir = options.db_paths.front().path;
+    limits.room = std::make_shared<Room>(options.fs, dir);
+    struct stat info {};
+    limits.disk = db.db_dir && stat(db.db_dir->c_str(), &info) == 0
+                      ? std::to_string(info.st_dev)
+                      : dir;
+  }
   if (db.device && db.db_dir) {
     limits.nvm_dir = db.settings.nvm_dir;
     limits.nvm_dir_limit = NvmDirLimit(db);
@@ -206,7 +227,9 @@ std::string ToText(const std::map<std::string, uint64_t>& stats) {
 void LogSettings(Logger* log, const Instance& db, const char* source) {
   Header(log, "Shale settings, from %s: %s", source,
          db.settings.ToString().c_str());
-  if (db.scheduler != nullptr) {
+  if (db.medium == Medium::kOpenDisk) {
+    Header(log, "Shale matrix L0 with no fixed budget");
+  } else if (db.scheduler != nullptr) {
     Header(log, "Shale matrix L0 of %" PRIu64 " bytes",
            db.scheduler->l0_size());
   }
@@ -246,16 +269,15 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
   db->read_only = read_only;
   db->db_dir = found.db_dir;
   db->device = found.device;
-  db->reads_in_place = found.db_dir.has_value();
+  db->opens_cells = found.db_dir.has_value();
   db->search_policy = std::make_shared<SearchPolicy>();
   db->search_policy->use_hints = db->settings.ablate.count("hints") == 0;
   db->search_policy->use_filters = db->settings.ablate.count("filters") == 0;
   db->search_policy->use_vectors = db->settings.ablate.count("vectors") == 0;
   if (db->settings.matrix()) {
-    const Medium medium =
-        db->settings.nvm_dir.empty() ? Medium::kDisk : Medium::kMemory;
+    db->medium = MediumOf(db->settings);
     db->scheduler = std::make_shared<Scheduler>(
-        LimitsOf(*db, options, WalSize(families)), medium, options.clock);
+        LimitsOf(*db, options, WalSize(families)), db->medium, options.clock);
   }
   LogSettings(options.logger, *db, found.source);
   if (!read_only && found.db_dir) {

@@ -24,6 +24,9 @@ struct Scale {
   // budget.
   std::atomic<uint64_t> job_bytes{0};
 
+  // The memory for guides, or 0 for what follows from the process's.
+  std::atomic<uint64_t> guide_bytes{0};
+
   // A family is idle after so long without writes.
   std::atomic<uint64_t> idle_millis{kIdleMillis};
 

@@ -15,6 +15,7 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
+constexpr char kAuto[] = "auto";
 constexpr char kBlank[] = " \t\r\n";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
@@ -23,6 +24,12 @@ std::string Trim(const std::string& text) {
   return first == std::string::npos
              ? ""
              : text.substr(first, text.find_last_not_of(kBlank) - first + 1);
+}
+
+std::string Lower(std::string text) {
+  std::transform(text.begin(), text.end(), text.begin(),
+                 [](unsigned char c) { return std::tolower(c); });
+  return text;
 }
 
 bool IsQuote(char c) { return c == '"' || c == '\''; }
@@ -62,10 +69,23 @@ struct Size {
   }
 };
 
+struct SizeOrAuto {
+  static std::string Parse(const std::string& text,
+                           std::optional<uint64_t>* size) {
+    *size = kAutoL0Size;
+    const std::string error =
+        Lower(text) == kAuto ? "" : Size::Parse(text, size);
+    return error.empty() ? "" : error + ", or auto";
+  }
+  static std::string Print(std::optional<uint64_t> size) {
+    return size == kAutoL0Size ? kAuto : Size::Print(size);
+  }
+};
+
 struct Flag {
-  static std::string Parse(std::string text, std::optional<bool>* flag) {
-    std::transform(text.begin(), text.end(), text.begin(),
-                   [](unsigned char c) { return std::tolower(c); });
+  static std::string Parse(const std::string& typed,
+                           std::optional<bool>* flag) {
+    const std::string text = Lower(typed);
     *flag = text == "true" || text == "1";
     return *flag == true || text == "false" || text == "0"
                ? ""
@@ -166,6 +186,9 @@ Status Assign(const std::string& key, const std::string& value,
       error = kind.Parse(value, &field);
     }
   });
+  if (!error && Lower(key).rfind(kAuto, 0) == 0) {
+    return Bad(key, value, "is no setting; auto stands alone, before a ';'");
+  }
   if (!error) {
     return Status::InvalidArgument("unknown key '" + key + "'; the keys are " +
                                    keys);
@@ -182,10 +205,14 @@ Status ParsedSettings::Parse(const std::string& text,
       text.rfind(kByteOrderMark, 0) == 0 ? kByteOrderMark.size() : 0;
   std::istringstream items(Unquote(Trim(text.substr(start))));
   for (std::string item; std::getline(items, item, ';');) {
+    if (Lower(Unquote(Trim(item))) == kAuto) {
+      item = std::string("l0_size=") + kAuto;
+    }
     const size_t equals = item.find('=');
     if (equals == std::string::npos && !Trim(item).empty()) {
       return Status::InvalidArgument(
-          "'" + Trim(item) + "' has no value; write key=value;key=value");
+          "'" + Trim(item) +
+          "' has no value; write auto, or key=value;key=value");
     }
     if (equals != std::string::npos) {
       Status s = Assign(Trim(item.substr(0, equals)),

@@ -14,11 +14,12 @@
 namespace ROCKSDB_NAMESPACE::shale {
 
 constexpr uint64_t kMinL0Size = 4 << 20;
+constexpr uint64_t kAutoL0Size = UINT64_MAX;
 
 // Every key, in the order of ToString: its kind, and for a TYPED one its setter
 // in shale::Settings, with the argument's type there and in C.
 #define SHALE_SETTINGS(TYPED, TEXT_ONLY)                                      \
-  TYPED(l0_size, Size(), SetL0Size, uint64_t, uint64_t)                       \
+  TYPED(l0_size, SizeOrAuto(), SetL0Size, uint64_t, uint64_t)                 \
   TYPED(max_runs, Number(2, 1000), SetMaxRuns, int, int)                      \
   TYPED(nvm_dir, Path(), SetNvmDir, const std::string&, const char*)          \
   TYPED(nvm_dir_limit, Size(), SetNvmDirLimit, uint64_t, uint64_t)            \
@@ -44,6 +45,9 @@ struct ParsedSettings {
   std::string ToString() const;
 
   bool matrix() const { return l0_size || !nvm_dir.empty(); }
+
+  // Whether the user has left the budget to Shale.
+  bool sizes_l0() const { return l0_size.value_or(kAutoL0Size) == kAutoL0Size; }
 
   // Turning off a part of the leveled tree asks for that tree.
   bool stacks() const {

@@ -12,6 +12,7 @@
 #include <string>
 #include <utility>
 
+#include "rocksdb/cache.h"
 #include "rocksdb/file_system.h"
 #include "shale/nvm_l0/mapping.h"
 
@@ -58,10 +59,16 @@ class TableRequest : public ThreadRequest<TableRequest> {
   uint64_t length_to_fill = 0;  // As NvmFile::LengthToFill.
 };
 
-// The next file opened for random access is to be mapped. If it cannot be, the
-// request stays unanswered, and the file holds no descriptor of its own.
+// The next file opened for random access is in L0, and is to be mapped if
+// `may_map`. If it is not, the request stays unanswered, and the file keeps its
+// descriptor in `descriptors`.
 class MappingRequest : public ThreadRequest<MappingRequest> {
  public:
+  MappingRequest(bool map, std::shared_ptr<Cache> cache)
+      : may_map(map), descriptors(std::move(cache)) {}
+
+  const bool may_map;
+  const std::shared_ptr<Cache> descriptors;
   bool answered = false;
   Mapping mapping;
 };

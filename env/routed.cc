@@ -106,6 +106,12 @@ bool MustReadBuffered(const std::string& path, const FileOptions& options) {
   return options.use_direct_reads && TierTarget(path);
 }
 
+IOStatus Map(const std::string& path, Mapping* mapping) {
+  const auto tiers = Tiers::Find(DirName(path));
+  return tiers != nullptr ? tiers->Map(path, mapping)
+                          : MapForReading(path, mapping);
+}
+
 FileOptions Buffered(FileOptions options) {
   options.use_direct_reads = false;
   return options;
@@ -185,16 +191,15 @@ Result Open(const std::string& path, const FileOptions& options,
   }
   MappingRequest* request = MappingRequest::Current();
   if (request != nullptr && !request->answered) {
-    const auto tiers = Tiers::Find(DirName(path));
-    IOStatus s = tiers != nullptr ? tiers->Map(path, &request->mapping)
-                                  : MapForReading(path, &request->mapping);
-    if (s.ok()) {
+    if (request->may_map && Map(path, &request->mapping).ok()) {
       request->answered = true;
       *file = std::make_unique<MappedFile>(request->mapping);
-      return s;
+      return IOStatus::OK();
     }
-    // A file that cannot be mapped may still be read; if not, POSIX says why.
-    if (NewUnmappedFile(path, file).ok()) {
+    // If it cannot be read either, POSIX says why.
+    const bool direct =
+        options.use_direct_reads && !MustReadBuffered(path, options);
+    if (NewUnmappedFile(path, direct, request->descriptors, file).ok()) {
       return IOStatus::OK();
     }
   }

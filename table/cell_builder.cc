@@ -3,6 +3,7 @@
 #include "db/seqno_to_time_mapping.h"
 #include "file/writable_file_writer.h"
 #include "shale/table/cell_notes.h"
+#include "shale/table/overwrite_sampler.h"
 #include "shale/table/packing_trial.h"
 #include "shale/table/row_index_builder.h"
 #include "table/block_based/block_based_table_builder.h"
@@ -57,9 +58,7 @@ class CellBuilder : public TableBuilder {
       return;
     }
     packing_.Add(key, value);
-    if (until_sample_-- == 0) {
-      Sample(key);
-    }
+    overwrites_.Add(key);
     const uint64_t offset = FileSize();
     if (block_entries_++ % kRestartInterval == 0) {
       PutFixed32(&restarts_, static_cast<uint32_t>(offset - block_offset_));
@@ -108,10 +107,10 @@ class CellBuilder : public TableBuilder {
            {uint64_t{kRowIndexVersion}, handle.offset(), handle.size()}) {
         PutFixed64(&ours[kRowIndexProperty], word);
       }
-      ours[kCellNotesProperty] =
-          CellNotes{cell_.filter_keys, extractor_ != nullptr, Shadowing(),
-                    packing_.Finish(cell_.packing, cell_.packing_options)}
-              .Encode();
+      CellNotes notes{cell_.filter_keys, extractor_ != nullptr};
+      overwrites_.Finish(&notes);
+      notes.packed = packing_.Finish(cell_.packing, cell_.packing_options);
+      ours[kCellNotesProperty] = notes.Encode();
     }
 
     table.tail_start_offset = FileSize();
@@ -171,20 +170,6 @@ class CellBuilder : public TableBuilder {
   }
 
  private:
-  void Sample(const Slice& key) {
-    until_sample_ = cell_.sample_every - 1;
-    const EntryType type = GetEntryType(ExtractValueType(key));
-    if (cell_.shadows && type != kEntryDelete && type != kEntrySingleDelete &&
-        type != kEntryDeleteWithTimestamp) {
-      ++samples_;
-      shadowing_ += cell_.shadows(key) ? 1 : 0;
-    }
-  }
-
-  std::optional<double> Shadowing() const {
-    return samples_ == 0 ? std::nullopt : std::optional(shadowing_ / samples_);
-  }
-
   void StartBlock() {
     block_offset_ = FileSize();
     summed_ = buffer_.size();
@@ -272,48 +257,16 @@ class CellBuilder : public TableBuilder {
   BlockBuilder range_deletions_{1};
   std::optional<RowIndexBuilder> row_index_;
   PackingTrial packing_;
-  uint64_t until_sample_ = cell_.sample_every / 2;
-  double samples_ = 0;
-  double shadowing_ = 0;
+  OverwriteSampler overwrites_{order_, cell_};
   CellProperties properties_;
-};
-
-class CellFactory : public TableFactory {
- public:
-  CellFactory(std::shared_ptr<TableFactory> users, const CellOptions& options)
-      : users_(std::move(users)), options_(options) {}
-
-  const char* Name() const override { return "ShaleCell"; }
-
-  TableBuilder* NewTableBuilder(const TableBuilderOptions& options,
-                                WritableFileWriter* file) const override {
-    return new CellBuilder(options, options_, file);
-  }
-
-  using TableFactory::NewTableReader;
-  Status NewTableReader(const ReadOptions& read_options,
-                        const TableReaderOptions& options,
-                        std::unique_ptr<RandomAccessFileReader>&& file,
-                        uint64_t size, std::unique_ptr<TableReader>* reader,
-                        bool prefetch) const override {
-    return users_->NewTableReader(read_options, options, std::move(file), size,
-                                  reader, prefetch);
-  }
-
-  std::unique_ptr<TableFactory> Clone() const override {
-    return std::make_unique<CellFactory>(users_, options_);
-  }
-
- private:
-  const std::shared_ptr<TableFactory> users_;
-  const CellOptions options_;
 };
 
 }  // namespace
 
-std::shared_ptr<TableFactory> NewCellFactory(
-    std::shared_ptr<TableFactory> users, const CellOptions& options) {
-  return std::make_shared<CellFactory>(std::move(users), options);
+TableBuilder* NewCellBuilder(const TableBuilderOptions& table,
+                             const CellOptions& cell,
+                             WritableFileWriter* file) {
+  return new CellBuilder(table, cell, file);
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -11,13 +11,13 @@ constexpr uint64_t kKeysBit = 1;
 constexpr uint64_t kPrefixesBit = 2;
 constexpr uint64_t kWhole = 1'000'000;
 
-uint64_t EncodePart(std::optional<double> part) {
-  return part ? static_cast<uint64_t>(std::clamp(*part, 0.0, 1.0) * kWhole)
+uint64_t EncodePart(std::optional<double> part, double most = 1) {
+  return part ? static_cast<uint64_t>(std::clamp(*part, 0.0, most) * kWhole)
               : UINT64_MAX;
 }
 
 std::optional<double> DecodePart(uint64_t millionths) {
-  if (millionths > kWhole) {
+  if (millionths == UINT64_MAX) {
     return std::nullopt;
   }
   return static_cast<double>(millionths) / kWhole;
@@ -30,13 +30,21 @@ std::string CellNotes::Encode() const {
   for (const uint64_t word :
        {kCellNotesVersion,
         (filters_keys ? kKeysBit : 0) | (filters_prefixes ? kPrefixesBit : 0),
-        EncodePart(shadowing), EncodePart(packed)}) {
+        EncodePart(shadowing), EncodePart(packed),
+        EncodePart(replacing, kWhole)}) {
     PutFixed64(&bytes, word);
   }
   return bytes;
 }
 
-Status CellNotes::Decode(Slice bytes, const std::string& file_name) {
+Status CellNotes::Read(const TableProperties& table,
+                       const std::string& file_name) {
+  const auto property =
+      table.user_collected_properties.find(kCellNotesProperty);
+  if (property == table.user_collected_properties.end()) {
+    return Status::OK();
+  }
+  Slice bytes = property->second;
   uint64_t version = 0;
   if (GetFixed64(&bytes, &version) && version > kCellNotesVersion) {
     return Status::NotSupported(
@@ -55,6 +63,9 @@ Status CellNotes::Decode(Slice bytes, const std::string& file_name) {
   filters_prefixes = (filter & kPrefixesBit) != 0;
   shadowing = DecodePart(shadowing_word);
   packed = DecodePart(packed_word);
+  if (uint64_t word = 0; GetFixed64(&bytes, &word)) {
+    replacing = DecodePart(word);
+  }
   return Status::OK();
 }
 

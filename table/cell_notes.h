@@ -6,15 +6,17 @@
 //                  2: it holds prefixes, by the table's prefix extractor
 //   shadowing u64  millionths of its entries that replace one in an older cell
 //   packed    u64  millionths of its size that it would take in a deeper level
+//   replacing u64  millionths of its puts that replace one in a run, and none
+//                  in an older cell; by sampling, so it may pass a million
 //
-// The last two are estimates, and all ones if unknown.
+// The last three are estimates, and all ones if unknown.
 
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "rocksdb/status.h"
+#include "rocksdb/table_properties.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -23,12 +25,14 @@ constexpr uint64_t kCellNotesVersion = 1;
 
 struct CellNotes {
   std::string Encode() const;
-  Status Decode(Slice bytes, const std::string& file_name);
+  // A table without notes leaves them as they are.
+  Status Read(const TableProperties& table, const std::string& file_name);
 
   bool filters_keys = false;
   bool filters_prefixes = false;
-  std::optional<double> shadowing;
-  std::optional<double> packed;
+  std::optional<double> shadowing{};
+  std::optional<double> packed{};
+  std::optional<double> replacing{};
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

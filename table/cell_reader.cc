@@ -10,11 +10,6 @@
 #include "table/get_context.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
-namespace {
-
-thread_local uint64_t operands_read = 0;
-
-}  // namespace
 
 // Keeps the mapping for the reader, and for each value that is pinned in it.
 // SharedCleanablePtr would not order one thread's reads before another's reuse
@@ -63,12 +58,8 @@ Status CellReader::Wrap(const Slice& file, std::shared_ptr<const void> owner,
     return Status::Corruption("bad place for the row index", name);
   }
   CellNotes notes;
-  if (const auto it = properties.find(kCellNotesProperty);
-      it != properties.end()) {
-    Status s = notes.Decode(it->second, name);
-    if (!s.ok()) {
-      return s;
-    }
+  if (Status s = notes.Read(*rep.table_properties, name); !s.ok()) {
+    return s;
   }
   const KeyOrder order(rep.internal_comparator.user_comparator());
   const SeqnoToTimeMapping& times = stock->GetSeqnoToTimeMapping();
@@ -97,11 +88,8 @@ CellReader::CellReader(std::unique_ptr<TableReader> stock,
                        const CellNotes& notes, const FilterTickers& tickers,
                        std::shared_ptr<const void> owner,
                        std::shared_ptr<SearchPolicy> policy)
-    : stock_(std::move(stock)),
+    : Cell(std::move(stock), notes),
       policy_(std::move(policy)),
-      properties_(stock_->GetTableProperties()),
-      has_range_tombstones_(properties_->num_range_deletions > 0),
-      notes_(notes),
       tickers_(tickers),
       table_(order, std::move(source)),
       pin_(new Pin{std::move(owner)}) {}
@@ -112,7 +100,7 @@ const Status& CellReader::Load() const {
   std::call_once(load_once_, [this] {
     const RowTable::Source& source = table_.source();
     load_status_ = VerifyBlockChecksum(
-        static_cast<const BlockBasedTable&>(*stock_).get_rep()->footer,
+        static_cast<const BlockBasedTable&>(stock()).get_rep()->footer,
         source.index.data(), source.index.size(), source.file_name,
         source.data.size());
     if (load_status_.ok()) {
@@ -139,8 +127,6 @@ bool CellReader::Holds(const Slice& internal_key) const {
   return Load().ok() && !FilterRejects(table_.order().Bare(internal_key)) &&
          column_->Holds(0, internal_key);
 }
-
-uint64_t CellReader::OperandsRead() { return operands_read; }
 
 InternalIterator* CellReader::NewIterator(const ReadOptions& options,
                                           const SliceTransform*, Arena* arena,
@@ -191,7 +177,7 @@ Status CellReader::Get(const ReadOptions& options, const Slice& key,
     ParsedInternalKey parsed;
     s = ParseInternalKey(item.key, &parsed, /*log_err_key=*/false);
     if (parsed.type == kTypeMerge) {
-      ++operands_read;
+      CountOperands(1);
     }
     Cleanable pinner;
     pin_->holders.fetch_add(1, std::memory_order_relaxed);

@@ -24,13 +24,10 @@ Column::Column(const std::vector<const RowTable*>& tables, SearchPolicy* policy,
     common_.resize(Slice(common_).difference_offset(table->common()));
     use_filters &= table->filter() != nullptr || table->size() == 0;
   }
-  static constexpr FilterBlock kNothing{};
-  static constexpr FilterBlock kEverything{~0ULL, ~0ULL, ~0ULL, ~0ULL};
   const auto filter_or = [](const RowTable& table, const char* bits,
-                            const FilterBlock& otherwise) {
-    return bits != nullptr
-               ? Filter{bits, table.header().filter_blocks}
-               : Filter{reinterpret_cast<const char*>(&otherwise), 1};
+                            const Filter& otherwise) {
+    return bits != nullptr ? Filter{bits, table.header().filter_blocks}
+                           : otherwise;
   };
   lanes_.reserve(tables.size());
   for (size_t i = 0; i < tables.size(); ++i) {
@@ -43,11 +40,11 @@ Column::Column(const std::vector<const RowTable*>& tables, SearchPolicy* policy,
                       order_.flip(), &table, table.size(),
                       table.header().hint_shift, hints_next});
     if (use_filters) {
-      filters_.push_back(filter_or(table, table.filter(), kNothing));
+      filters_.push_back(filter_or(table, table.filter(), Filter::Nothing()));
     }
     if (prefixes != nullptr) {
-      prefix_filters_.push_back(
-          filter_or(table, table.prefix_filter(prefixes->name), kEverything));
+      prefix_filters_.push_back(filter_or(
+          table, table.prefix_filter(prefixes->name), Filter::Everything()));
     }
   }
 }

@@ -29,6 +29,16 @@ __attribute__((target("avx2"))) void ProbeWithAvx2(
 
 }  // namespace
 
+Filter Filter::Everything() {
+  static constexpr FilterBlock kFull{~0ULL, ~0ULL, ~0ULL, ~0ULL};
+  return {reinterpret_cast<const char*>(&kFull), 1};
+}
+
+Filter Filter::Nothing() {
+  static constexpr FilterBlock kEmpty{};
+  return {reinterpret_cast<const char*>(&kEmpty), 1};
+}
+
 void ProbeFilters(const std::vector<Filter>& filters, const FilterKey& key,
                   [[maybe_unused]] bool use_vectors,
                   std::vector<uint32_t>* matches) {

@@ -9,6 +9,10 @@
 namespace ROCKSDB_NAMESPACE::shale {
 
 struct Filter {
+  // They match every key, and none.
+  static Filter Everything();
+  static Filter Nothing();
+
   const char* bits;
   uint32_t blocks;
 };

@@ -19,7 +19,10 @@ std::optional<double> PackingTrial::Finish(CompressionType type,
   if (cell_bytes_ == 0) {
     return std::nullopt;
   }
-  const Slice block = block_.Finish();
+  if (!finished_) {
+    finished_ = block_.Finish();
+  }
+  const Slice block = *finished_;
   size_t size = block.size();
   if (type != kNoCompression) {
     const CompressionContext context(type, options);

@@ -18,7 +18,8 @@ class PackingTrial {
     }
   }
 
-  // Packed bytes for each byte of the cell. Nothing if it has no entry.
+  // Packed bytes for each byte of the cell. Nothing if it has no entry. It
+  // may be called again, for another compression.
   std::optional<double> Finish(CompressionType type,
                                const CompressionOptions& options);
 
@@ -28,6 +29,7 @@ class PackingTrial {
   void Take(const Slice& internal_key, const Slice& value);
 
   BlockBuilder block_{16};
+  std::optional<Slice> finished_;
   size_t cell_bytes_ = 0;
 };
 

@@ -30,8 +30,7 @@ class SketchCollector : public InternalTblPropColl {
         blob_bytes_ += blob.size();
       }
     }
-    const auto hash = static_cast<uint32_t>(
-        XXH3_64bits(key.data(), key.size() - suffix_size_));
+    const uint32_t hash = Sketch::Hash({key.data(), key.size() - suffix_size_});
     if (hash <= limit_ && type != kTypeRangeDeletion) {
       keys_[hash] += bytes;
       if (keys_.size() > kMaxSketchKeys) {
@@ -80,6 +79,16 @@ class SketchCollectors : public InternalTblPropCollFactory {
 };
 
 }  // namespace
+
+uint32_t Sketch::Hash(const Slice& bare_key) {
+  return static_cast<uint32_t>(XXH3_64bits(bare_key.data(), bare_key.size()));
+}
+
+bool Sketch::Lists(uint32_t hash) const {
+  return std::binary_search(
+      keys.begin(), keys.end(), Key{hash, 0},
+      [](const Key& a, const Key& b) { return a.hash < b.hash; });
+}
 
 Status Sketch::Read(const TableProperties& table) {
   const auto property = table.user_collected_properties.find(kSketchProperty);

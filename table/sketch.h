@@ -27,8 +27,12 @@ struct Sketch {
     uint32_t bytes;
   };
 
+  static uint32_t Hash(const Slice& bare_key);
+
   // NotFound if the table has none.
   Status Read(const TableProperties& table);
+
+  bool Lists(uint32_t hash) const;
 
   // The part of its bytes whose keys are in some of `newer`.
   double PartIn(const std::vector<const Sketch*>& newer) const;

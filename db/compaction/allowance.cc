@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "shale/db/compaction/quota.h"
+#include "shale/db/flush/cell_sizes.h"
+#include "shale/db/settings.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -23,6 +25,18 @@ constexpr uint64_t kLeastRows = 4;
 
 constexpr uint64_t kLeastBudget = 64 << 10;
 
+// With no fixed budget: the cells of all DBs together, and the part of a disk's
+// free space that their L0s may come to.
+constexpr uint64_t kCellsOfProcess = 4 * kMaxCells;
+constexpr double kPartOfDisk = 2.0 / 3;
+
+// Families drain for their own waste sooner. This, for each live byte, is for
+// writers that outrun those drains.
+constexpr double kMostWaste = 1.25;
+
+// Stock slows writers at 20 files. For all but disk space, so does this.
+constexpr uint64_t kLeastOpenRows = 20;
+
 uint64_t Less(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 
 }  // namespace
@@ -35,24 +49,65 @@ Allowance::Allowance(Limits limits, Upkeep* upkeep)
       default_seat_.emplace("default " + limits_.nvm_dir, upkeep);
     }
   }
+  if (limits_.room != nullptr && limits_.shared) {
+    cells_seat_.emplace("cells", upkeep);
+    guides_seat_.emplace("guides", upkeep);
+    disk_seat_.emplace("disk " + limits_.disk, upkeep);
+  }
+}
+
+template <class RoomFor>
+Allowance::Sizes Allowance::Share(PoolSeat* seat, Stake own, bool wrote,
+                                  const RoomFor& room_for) {
+  own.writes = writes_ + kLeastWrites;
+  const Stake all = seat->Report(own);
+  const uint64_t room = room_for(all);
+  if (wrote) {
+    seat->Press(room);
+  }
+  return {ShareOf(room, own, all), room};
+}
+
+// L0 is taken to grow as it has so far.
+Allowance::Sizes Allowance::OnOpenDisk(const Occupancy& l0, bool wrote) {
+  const auto real = [](uint64_t n) { return static_cast<double>(n); };
+  double soft = real(limits_.l0_size);
+  const auto bound = [&](uint64_t used, double most) {
+    if (used > 0) {
+      soft = std::min(soft, real(l0.weight) * most / real(used));
+    }
+  };
+  const Sizes cells = Share(&*cells_seat_, {l0.cells}, wrote,
+                            [](const Stake&) { return kCellsOfProcess; });
+  const Sizes guides = Share(&*guides_seat_, {l0.guide_bytes}, wrote,
+                             [](const Stake&) { return Room::guides(); });
+  bound(l0.cells, real(std::min(cells.budget, kMaxCells)));
+  bound(l0.guide_bytes, real(guides.budget));
+  bound(l0.waste, kMostWaste * real(l0.live_bytes));
+  const uint64_t budget = std::max(
+      {static_cast<uint64_t>(soft), kLeastOpenRows * l0.row, kMinL0Size});
+
+  const Sizes disk =
+      Share(&*disk_seat_, {l0.bytes}, wrote, [&](const Stake& all) {
+        return static_cast<uint64_t>(
+            kPartOfDisk * real(limits_.room->free_disk() + all.held));
+      });
+  const uint64_t space = std::max({disk.budget, l0.row, kLeastBudget});
+  return {std::min(budget, space), limits_.l0_size, space < budget};
 }
 
 Allowance::Sizes Allowance::Update(const Occupancy& l0) {
   const uint64_t flushed = l0.flushed - std::exchange(flushed_, l0.flushed);
   writes_ += flushed;
-  Sizes sizes{limits_.l0_size, limits_.l0_size};
-  const auto share = [&](PoolSeat& seat, Stake own, uint64_t least,
+  Sizes sizes = disk_seat_ ? OnOpenDisk(l0, flushed > 0)
+                           : Sizes{limits_.l0_size, limits_.l0_size};
+  const auto share = [&](PoolSeat& seat, const Stake& own, uint64_t least,
                          const auto& room_for) {
-    own.writes = writes_ + kLeastWrites;
-    const Stake all = seat.Report(own);
-    const uint64_t room = room_for(all);
-    if (flushed > 0) {
-      seat.Press(room);
-    }
+    const Sizes part = Share(&seat, own, flushed > 0, room_for);
     least = std::max(least, kLeastBudget);
-    sizes.budget =
-        std::min(sizes.budget, std::max(ShareOf(room, own, all), least));
-    sizes.ceiling = std::min(sizes.ceiling, std::max(room, least));
+    sizes.hard |= std::max(part.budget, least) < sizes.budget;
+    sizes.budget = std::min(sizes.budget, std::max(part.budget, least));
+    sizes.ceiling = std::min(sizes.ceiling, std::max(part.ceiling, least));
   };
 
   if (default_seat_) {
@@ -88,6 +143,9 @@ void Allowance::Leave() {
   default_seat_.reset();
   device_seat_.reset();
   quota_seat_.reset();
+  cells_seat_.reset();
+  guides_seat_.reset();
+  disk_seat_.reset();
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

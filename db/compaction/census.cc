@@ -7,6 +7,7 @@
 #include "shale/db/compaction/level_sums.h"
 #include "shale/db/epochs.h"
 #include "shale/table/cell_reader.h"
+#include "shale/table/guided_cell.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -27,6 +28,8 @@ struct Contents {
     range_hides += share * more.range_hides;
     packed += share * more.packed;
     unknown += share * more.unknown;
+    replacing_puts += share * more.replacing_puts;
+    unsampled += share * more.unsampled;
   }
 
   double bytes = 0;
@@ -40,9 +43,12 @@ struct Contents {
   double range_hides = 0;
   double packed = 0;   // `bytes`, as a deeper level would store them.
   double unknown = 0;  // The bytes of files that come with no estimates.
+  // Each of these has killed its like in a run.
+  double replacing_puts = 0;
+  double unsampled = 0;  // The bytes of files that do not tell.
 };
 
-Contents ContentsOf(const FileMetaData& file, const CellReader* cell) {
+Contents ContentsOf(const FileMetaData& file, const Cell* cell) {
   const auto real = [](uint64_t n) { return static_cast<double>(n); };
   const TableProperties* table = cell ? &cell->properties() : nullptr;
   const CellNotes notes = cell ? cell->notes() : CellNotes();
@@ -60,6 +66,8 @@ Contents ContentsOf(const FileMetaData& file, const CellReader* cell) {
   in.range_hides = real(file.compensated_range_deletion_size);
   in.packed = notes.packed.value_or(1) * in.bytes;
   in.unknown = notes.packed ? 0 : in.bytes;
+  in.replacing_puts = notes.replacing.value_or(0) * in.puts;
+  in.unsampled = notes.replacing ? 0 : in.bytes;
   return in;
 }
 
@@ -70,7 +78,7 @@ bool IsAloneInRow(const std::vector<FileMetaData*>& l0, size_t i) {
 }
 
 // Stock's compaction does not clip range tombstones, as cells need.
-bool MayFold(const FileMetaData& file, const CellReader* cell) {
+bool MayFold(const FileMetaData& file, const Cell* cell) {
   return cell != nullptr
              ? !cell->has_range_tombstones()
              : file.num_entries > 0 && file.num_range_deletions == 0;
@@ -113,6 +121,7 @@ class Taker {
     }
     out_.keys = std::max(out_.keys, 0.0);
     out_.live_bytes = std::max(out_.live_bytes, 0.0);
+    held_.live_bytes = static_cast<uint64_t>(out_.live_bytes);
   }
 
  private:
@@ -195,15 +204,18 @@ class Taker {
 
   void CountFile(uint32_t position) {
     const FileMetaData& meta = *l0_[position];
-    const CellReader* cell = CellReader::From(meta.fd.table_reader);
+    const Cell* cell = Cell::From(meta.fd.table_reader);
+    const GuidedCell* guided = GuidedCell::From(cell);
+    const bool mapped = cell != nullptr && guided == nullptr;
     const uint64_t size = meta.fd.GetFileSize();
     const FileRange range(order_, meta);
     const bool alone = IsAloneInRow(l0_, position);
     const Census::File file = out_.files.emplace_back(Place(range, alone));
     held_.l0_bytes += size;
     out_.compensated_bytes += meta.compensated_file_size;
-    out_.mapped_cells += cell != nullptr ? 1 : 0;
-    out_.mapped_bytes += cell != nullptr ? size : 0;
+    out_.mapped_cells += mapped ? 1 : 0;
+    out_.mapped_bytes += mapped ? size : 0;
+    out_.guide_bytes += guided != nullptr ? guided->memory() : 0;
     out_.columns[file.first_column].cell_bytes += file.wide ? 0 : size;
 
     // The cells of a cut row are uneven, so there it takes a very small one.
@@ -211,8 +223,10 @@ class Taker {
     const bool uncut = file.wide || (alone && out_.columns.size() == 1);
     const bool loose = plain || size < held_.min_cell / (uncut ? 1 : 4);
     const Contents contents = ContentsOf(meta, cell);
-    out_.packed_bytes +=
-        cell != nullptr ? static_cast<uint64_t>(contents.packed) : 0;
+    out_.packed_bytes += mapped ? static_cast<uint64_t>(contents.packed) : 0;
+    // No budget bounds the files that each seek must read.
+    const bool unguided =
+        held_.open_ended && (guided == nullptr || !guided->guide().has_stems());
     const uint32_t span = file.last_column - file.first_column + 1;
     for (uint32_t i = file.first_column; i <= file.last_column; ++i) {
       ColumnHoldings& column = held_.columns[i];
@@ -221,7 +235,7 @@ class Taker {
       column.wide_bytes += file.wide ? size / span : 0;
       column.loose_files += loose ? 1 : 0;
       column.loose_bytes += loose ? size / span : 0;
-      column.plain_files += plain ? 1 : 0;
+      column.plain_files += plain || unguided ? 1 : 0;
       Tally& tally = tallies_[i];
       tally.contents.Add(contents, 1.0 / span);
       tally.cells += i == file.first_column ? 1 : 0;
@@ -273,8 +287,9 @@ class Taker {
     if (file.wide && IsInRow(meta.epoch_number)) {
       rows->first_wide = std::min(rows->first_wide, rows->sizes.size());
     }
-    rows->sizes.push_back(std::max(meta.fd.GetFileSize(),
-                                   meta.raw_key_size + meta.raw_value_size));
+    const uint64_t raw = meta.raw_key_size + meta.raw_value_size;
+    rows->sizes.push_back(std::max(
+        meta.fd.GetFileSize(), sizes_.medium() == Medium::kMemory ? raw : 0));
     rows->columns = span->last_column - span->first_column + 1;
   }
 
@@ -318,22 +333,32 @@ class Taker {
     const double packed = kept * in.packed / std::max(in.bytes, 1.0);
     double dead = in.bytes - kept + hidden * below;
 
-    // Writes that meet older ones in L0 meet those below about as often. The
-    // newest row has met twice as many as the average one.
+    // Where no sample tells, writes that meet older ones in L0 meet those below
+    // about as often. The newest row has met twice as many as the average one.
+    const double unsampled = in.unsampled / std::max(in.bytes, 1.0);
     const double repeats = std::min(
-        2 * in.shadowing_bytes / std::max(in.put_bytes, 1.0), 1.0 - hidden);
-    const double replacing = std::min(packed, repeats * below);
-    out_.keys += distinct_puts - in.deletions -
-                 std::min(distinct_puts, repeats * below_puts);
+        unsampled * 2 * in.shadowing_bytes / std::max(in.put_bytes, 1.0),
+        1.0 - hidden);
+    const double sampled =
+        std::min(in.replacing_puts / std::max(below_puts, 1.0), 1.0 - hidden);
+    const double replacing =
+        std::max(std::min(packed, repeats * below), sampled * below);
+    out_.keys +=
+        distinct_puts - in.deletions -
+        std::min(distinct_puts, std::max(repeats, sampled) * below_puts);
     out_.live_bytes += packed - replacing - hidden * below;
-    tally.live = (packed - replacing) / std::max(in.bytes, 1.0);
+    tally.live = std::max(packed - replacing, 0.0) / std::max(in.bytes, 1.0);
 
     // Only a compaction shows what a filter will drop. So the column is tried
     // whenever it has come to all that is below it.
     const bool filtered = ioptions_.compaction_filter != nullptr ||
                           ioptions_.compaction_filter_factory != nullptr;
     const double least_kept =
-        filtered ? 0 : std::max(packed - in.unknown - below, 0.0);
+        filtered
+            ? 0
+            : std::max(packed - in.unknown -
+                           std::max(replacing, in.unsampled > 0 ? below : 0),
+                       0.0);
     const double spare = in.bytes - least_kept + hidden * below;
     if (filtered && in.bytes >= below) {
       dead = spare;
@@ -341,6 +366,9 @@ class Taker {
 
     ColumnHoldings& column = held_.columns[index];
     column.replacing_bytes = static_cast<uint64_t>(replacing + hidden * below);
+    column.repeated_bytes =
+        static_cast<uint64_t>(std::max(in.bytes - packed, 0.0));
+    held_.waste_bytes += column.repeated_bytes + column.replacing_bytes;
     if (out_.stacks) {
       Run all;
       for (const Run& run : out_.stacks->stacks[index]) {
@@ -390,6 +418,7 @@ Census Census::Take(const VersionStorageInfo& version, const KeyOrder& order,
   Holdings& held = census.held;
   held.trigger = std::max(options.level0_file_num_compaction_trigger, 1);
   held.level_base = options.max_bytes_for_level_base;
+  held.open_ended = sizes.medium() == Medium::kOpenDisk;
   held.min_cell = sizes.MinCell();
   held.max_fold = std::max<uint64_t>(options.write_buffer_size,
                                      4 * census.columns.size() * held.min_cell);

@@ -53,6 +53,7 @@ struct Census {
 
   uint64_t compensated_bytes = 0;  // Of L0, with what its deletions will free.
   uint64_t largest_row = 0;
+  uint64_t guide_bytes = 0;
   uint64_t mapped_cells = 0;
   uint64_t mapped_bytes = 0;
   uint64_t packed_bytes = 0;  // Those, as a deeper level would store them.

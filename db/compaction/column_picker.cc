@@ -124,13 +124,15 @@ ColumnPicker::Plan ColumnPicker::MakePlan(
   Moment now;
   now.over_budget = scheduler.MustDrain(cfd_);
   now.nearly_full = scheduler.urgency() >= kOnlyFullestAbove;
+  now.writing = matrix_->writing();
   now.idle = matrix_->idle();
+  now.garbage_room = scheduler.RoomForGarbage();
   // Only the builder of cells can pass a mark on. L0's files are listed first.
   const auto& marked = version.FilesMarkedForCompaction();
   now.may_fold =
       Fold::IsPossible(ioptions_) && !matrix_->folding() &&
       (marked.empty() || marked.front().first > 0 ||
-       CellRecipe::InPlace(ioptions_, *cfd_->GetLatestMutableCFOptions()));
+       CellRecipe::MakesCells(ioptions_, *cfd_->GetLatestMutableCFOptions()));
   if (!matrix_->OverwritesAreStale(census.held)) {
     now.base_overwrites = *matrix_->base_overwrites();
   }

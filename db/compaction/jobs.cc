@@ -6,6 +6,7 @@
 #include "shale/db/compaction/column_picker.h"
 #include "shale/db/compaction/matrix.h"
 #include "shale/db/instance.h"
+#include "shale/env/unmapped_file.h"
 #include "shale/hooks/compaction.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -36,6 +37,10 @@ void AdoptFamily(ColumnFamilyData* cfd,
     Warn(ioptions.logger, "[%s] Shale leaves L0 as stock has it: %s",
          cfd->GetName().c_str(), reason);
     return;
+  }
+  if (Instance& db = *ioptions.shale_db; db.descriptors == nullptr) {
+    db.descriptors = DescriptorCacheFor(
+        cfd->table_cache()->get_cache().get()->GetCapacity(), db.read_only);
   }
   ioptions.shale_matrix =
       std::make_shared<Matrix>(*ioptions.shale_db, cfd->user_comparator());
@@ -76,7 +81,7 @@ bool OnManualCompactionEnd(const ImmutableOptions& ioptions) {
 CompactionWait::CompactionWait(
     const ImmutableDBOptions& options,
     const std::function<void(ColumnFamilyData*)>& schedule)
-    : scheduler_(options.shale_db && !options.shale_db->read_only
+    : scheduler_(options.shale_db && options.shale_db->schedules()
                      ? options.shale_db->scheduler.get()
                      : nullptr) {
   if (scheduler_ != nullptr) {

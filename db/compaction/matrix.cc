@@ -15,10 +15,7 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-// A job under stacks takes an eighth of the budget, or so many of the smallest
-// cells if that is more. A run of a few of those is tiny.
-constexpr uint64_t kJobParts = 8;
-constexpr uint64_t kLeastJobCells = 512;
+// A run of so many of the smallest cells is tiny.
 constexpr uint64_t kTinyRunCells = 4;
 
 // A family that writes less than this part of a memtable is still idle.
@@ -166,11 +163,11 @@ SketchBook::Terms Matrix::StackTerms(const VersionStorageInfo& version,
   rules.first_level =
       1 + rules.last_level -
       static_cast<int>(std::min<uint64_t>(max_runs_, rules.last_level));
-  rules.job_bytes =
-      std::max(scheduler_->l0_size() / kJobParts, kLeastJobCells * cell);
-  rules.drain_bytes = 2 * scheduler_->steady_budget() /
-                      std::max<size_t>(scheduler_->active_families(), 1) /
-                      fair_columns_;
+  rules.job_bytes = scheduler_->JobBytes();
+  rules.drain_bytes = std::min(
+      rules.job_bytes, 2 * scheduler_->steady_budget() /
+                           std::max<size_t>(scheduler_->active_families(), 1) /
+                           fair_columns_);
   rules.tiny_run = kTinyRunCells * cell;
   terms.sketches_tell = order_.hashable() &&
                         ioptions.compaction_filter == nullptr &&
@@ -283,6 +280,18 @@ std::shared_ptr<const Boundaries> Matrix::PlanRow(
   return columns_;
 }
 
+// A small row is mostly fixed cost, so it counts for little.
+void Matrix::RowStored(uint64_t surveyed_bytes, uint64_t stored_bytes) {
+  if (sizes().medium() == Medium::kMemory || surveyed_bytes == 0) {
+    return;
+  }
+  const auto surveyed = static_cast<double>(surveyed_bytes);
+  const double trust =
+      surveyed / (surveyed + static_cast<double>(sizes().MinCell()));
+  const double off = static_cast<double>(stored_bytes) / surveyed;
+  stored_part_ = std::clamp(stored_part_ * (1 + trust * (off - 1)), 0.01, 1.0);
+}
+
 void Matrix::SetFold(std::unique_ptr<Fold> fold) {
   const std::lock_guard lock(mutex_);
   fold_ = std::move(fold);
@@ -339,6 +348,8 @@ bool Matrix::OverwritesAreStale(const Holdings& held) const {
   return base_overwrites_ < 0 ||
          drained_since_overwrites_ > (held.base_bytes + held.deeper_bytes) / 4;
 }
+
+bool Matrix::writing() const { return !resting_ && !scheduler_->awaited(); }
 
 void Matrix::WatchWrites(ColumnFamilyData* cfd,
                          std::chrono::steady_clock::time_point now) {

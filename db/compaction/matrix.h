@@ -62,6 +62,10 @@ class Matrix {
                                             const VersionStorageInfo& version,
                                             const MutableCFOptions& options);
 
+  // The bytes of a cell on a disk, for each that it would have in a mapping.
+  double stored_part() const { return stored_part_; }
+  void RowStored(uint64_t surveyed_bytes, uint64_t stored_bytes);
+
   // A family runs one fold at a time. Null ends it.
   void SetFold(std::unique_ptr<Fold> fold);
   Fold* FoldOf(const Compaction& compaction) const;
@@ -87,7 +91,8 @@ class Matrix {
   void WatchWrites(ColumnFamilyData* cfd,
                    std::chrono::steady_clock::time_point now);
   bool idle() const { return idle_; }
-  bool resting() const { return resting_; }  // As idle, but for a moment.
+  // False once writes rest for a moment, or somebody waits for compactions.
+  bool writing() const;
 
   // A manual compaction is waiting for columns to end.
   bool manual_waiting = false;
@@ -120,6 +125,7 @@ class Matrix {
 
   std::atomic<uint64_t> typical_row_{0};
   std::atomic<size_t> fair_columns_{1};
+  std::atomic<double> stored_part_{1};
   std::atomic<double> compression_{1};
   std::atomic<uint64_t> largest_bytes_{0};
   std::atomic<double> base_overwrites_{-1};

@@ -29,6 +29,20 @@ constexpr double kIdleSpareInL0 = 0.2;
 constexpr double kIdleSpareInBase = 0.25;
 constexpr uint64_t kNegligibleBytes = 32 << 10;
 
+// With no fixed budget, what a family may keep for each live byte, in all
+// levels: once writes rest, while they go on, and on a full disk. The deadest
+// column goes first, so a drain finds more than that.
+constexpr double kSettledWaste = 0.32;
+constexpr double kWritingWaste = 0.66;
+constexpr double kLeastWaste = 0.1;
+
+// L0 may have this part of that, however much is dead below it.
+constexpr double kWasteOfL0 = 0.15;
+
+uint64_t Waste(const ColumnHoldings& column) {
+  return column.repeated_bytes + column.replacing_bytes;
+}
+
 uint64_t Sum(const std::vector<uint64_t>& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), uint64_t{0});
 }
@@ -102,6 +116,9 @@ class Planner {
     FoldTop();
     if (!now_.nearly_full) {
       DrainForBudget();
+    }
+    if (held_.open_ended) {
+      DrainForSpace();
     }
     if (now_.idle) {
       DrainForIdleness();
@@ -198,13 +215,38 @@ class Planner {
     }
   }
 
+  // It waits for stock's trigger, as long as there is room and writes may come.
+  void DrainForSpace() {
+    uint64_t waste = 0;
+    for (const size_t i : free_) {
+      waste += Waste(held_.columns[i]);
+    }
+    const auto live = static_cast<double>(held_.live_bytes);
+    const double usual = (now_.writing ? kWritingWaste : kSettledWaste) * live;
+    const double most = std::clamp(static_cast<double>(now_.garbage_room),
+                                   kLeastWaste * live, usual);
+    const double dead_below =
+        static_cast<double>(held_.l0_bytes + held_.base_bytes +
+                            held_.deeper_bytes) -
+        live - static_cast<double>(held_.waste_bytes);
+    if ((held_.rows >= held_.trigger || now_.idle || most < usual) &&
+        waste > kNegligibleBytes &&
+        static_cast<double>(waste) >
+            std::max(most - std::max(dead_below, 0.0), kWasteOfL0 * most)) {
+      DrainBy(Cause::kSpace, [](const ColumnHoldings& c) {
+        return static_cast<double>(Waste(c)) /
+               static_cast<double>(Price(c.bytes, c.entries));
+      });
+    }
+  }
+
   void DrainForIdleness() {
     uint64_t spare = 0;
     for (const size_t i : free_) {
       spare += held_.columns[i].spare_bytes;
     }
     if (Exceeds(spare, held_.l0_bytes + held_.base_bytes + held_.deeper_bytes,
-                kIdleSpareInL0)) {
+                held_.open_ended ? kSettledWaste : kIdleSpareInL0)) {
       DrainBy(Cause::kIdleness, [](const ColumnHoldings& c) {
         return static_cast<double>(c.spare_bytes) /
                static_cast<double>(Price(c));

@@ -32,6 +32,7 @@ struct ColumnHoldings {
   uint64_t dead_bytes = 0;
   uint64_t spare_bytes = 0;
   uint64_t replacing_bytes = 0;  // Below it, by its puts and its tombstones.
+  uint64_t repeated_bytes = 0;   // Of its own, that a drain will not write.
 
   // What a drain rewrites; under stacks, one that is not for the budget.
   uint64_t base_bytes = 0;
@@ -61,6 +62,10 @@ struct Holdings {
   uint64_t base_hides = 0;    // Of those, by its tombstones.
   uint64_t base_may_replace = 0;  // And by its other entries, at most.
 
+  uint64_t live_bytes = 0;   // In all levels.
+  uint64_t waste_bytes = 0;  // The columns' replacing and repeated bytes.
+
+  bool open_ended = false;           // L0 has no fixed budget.
   uint64_t trigger = 4;              // level0_file_num_compaction_trigger.
   uint64_t level_base = UINT64_MAX;  // max_bytes_for_level_base.
   uint64_t min_cell = 0;
@@ -81,8 +86,12 @@ struct Moment {
   // The budget, less what quotas and other DBs take, wants this family to give.
   bool over_budget = false;
   bool nearly_full = false;
+  bool writing = true;
   bool idle = false;
   bool may_fold = true;
+
+  // The dead bytes that the disk has room for.
+  uint64_t garbage_room = UINT64_MAX;
 
   // The part of base_may_replace that it does replace.
   double base_overwrites = 1;
@@ -95,8 +104,9 @@ enum class Cause : uint8_t {
   kGarbage,
   kLooseFiles,
   kIdleness,
+  kSpace,
 };
-constexpr size_t kNumCauses = 6;
+constexpr size_t kNumCauses = 7;
 
 struct Move {
   enum class Kind : uint8_t {

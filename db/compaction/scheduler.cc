@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <thread>
 
 #include "db/column_family.h"
@@ -27,6 +28,37 @@ constexpr milliseconds kWaitForRoom{2000};
 
 // The levels follow the budget over about so many seconds.
 constexpr uint64_t kSteadySeconds = 16;
+
+// A job under stacks takes an eighth of the budget, or so many of the smallest
+// cells if that is more. With no fixed budget it takes an eighth of the free
+// disk space, between these.
+constexpr uint64_t kJobParts = 8;
+constexpr uint64_t kLeastJobCells = 512;
+constexpr uint64_t kLeastOpenJobCells = 16;
+constexpr uint64_t kMostOpenJobCells = 8192;
+
+// Dead bytes may take this part of the free disk space.
+constexpr uint64_t kGarbageParts = 2;
+
+// With no fixed budget columns are large, and the limits that set it are mostly
+// soft. So they drain from this part of it on, and writers at the limit still
+// get this part of the drain rate.
+constexpr double kOpenDrainAt = 0.75;
+constexpr double kSoftThrottle = 0.5;
+
+// Before the first drain, the meter's guess has the weight that it would under
+// such a budget.
+constexpr uint64_t kFirstOpenBudget = uint64_t{1} << 30;
+
+// Writers get a little more than flushes take, so that the disk never rests.
+constexpr double kOverFlushes = 1.05;
+constexpr milliseconds kFlushBoundFor{2000};
+
+// Whether its writers stop once so many more memtables are full.
+bool IsOutOfMemtables(ColumnFamilyData* cfd, int more) {
+  const MutableCFOptions& options = *cfd->GetLatestMutableCFOptions();
+  return cfd->imm()->NumNotFlushed() + more >= options.max_write_buffer_number;
+}
 
 DrainedColumn Describe(Compaction* compaction) {
   const Matrix& matrix = *compaction->immutable_options()->shale_matrix;
@@ -81,7 +113,8 @@ Scheduler::Scheduler(Limits limits, Medium medium, SystemClock* clock)
       medium_(medium),
       clock_(clock),
       allowance_(std::move(limits), &upkeep_),
-      drain_(l0_size_),
+      drain_(open_ended() ? kFirstOpenBudget : l0_size_),
+      flushes_(clock),
       pacer_(clock),
       budget_(l0_size_),
       steady_budget_(l0_size_),
@@ -91,6 +124,33 @@ Scheduler::~Scheduler() = default;
 
 CellSizes Scheduler::sizes() const {
   return {ceiling_, Scale::OfProcess().min_cell_bytes, medium_};
+}
+
+uint64_t Scheduler::JobBytes() const {
+  const uint64_t cell = Scale::OfProcess().min_cell_bytes;
+  if (!open_ended() || allowance_.room() == nullptr) {
+    return std::max(l0_size_ / kJobParts, kLeastJobCells * cell);
+  }
+  // In steps, since a change makes the census of the stacks anew.
+  uint64_t bytes = kMostOpenJobCells * cell;
+  while (bytes > kLeastOpenJobCells * cell &&
+         bytes > allowance_.room()->free_disk() / kJobParts) {
+    bytes /= 2;
+  }
+  return bytes;
+}
+
+uint64_t Scheduler::RoomForGarbage() const {
+  return allowance_.room() == nullptr
+             ? UINT64_MAX
+             : allowance_.room()->free_disk() / kGarbageParts;
+}
+
+void Scheduler::LookAround() {
+  if (Room* room = allowance_.room()) {
+    room->LookAtDisk();
+    Room::LookAtMemory();
+  }
 }
 
 template <class Predicate>
@@ -157,6 +217,10 @@ void Scheduler::Refresh() {
     l0.bytes += census.held.l0_bytes;
     l0.weight += cell_sizes.Weight(census.held.l0_bytes, census.files.size());
     l0.row = std::max(l0.row, matrix.typical_row());
+    l0.cells += census.files.size();
+    l0.guide_bytes += census.guide_bytes;
+    l0.waste += census.held.waste_bytes;
+    l0.live_bytes += census.held.live_bytes;
     // Deletions count as the space that they will free.
     uint64_t bytes = census.compensated_bytes;
     uint64_t cells = census.files.size();
@@ -185,13 +249,23 @@ void Scheduler::Refresh() {
   drain_.Resize(allowed.budget);
 
   unflushed = static_cast<uint64_t>(static_cast<double>(unflushed) * yield_);
-  const Budget budget(allowed.budget, memtable_size, columns, stacks);
-  const uint64_t lingering = LingeringBytes();
-  urgency_ = idle == 0 ? 0 : budget.Urgency(idle + lingering, unflushed);
+  const auto size = static_cast<double>(allowed.budget);
+  const auto drain_at = open_ended()
+                            ? static_cast<uint64_t>(kOpenDrainAt * size)
+                            : allowed.budget;
+  const Budget draining(drain_at, memtable_size, columns, stacks);
+  const Budget pacing(allowed.budget, memtable_size, columns,
+                      stacks && !open_ended());
+  const uint64_t lingering = allowed.hard ? LingeringBytes() : 0;
+  urgency_ = idle == 0 ? 0 : draining.Urgency(idle + lingering, unflushed);
   const uint64_t total = l0.weight == 0 ? 0 : l0.weight + lingering;
-  must_pace_ = total > 0 && budget.MustPace(total, unflushed);
-  throttle_ = budget.Throttle(total, unflushed);
-  past_half_ = total > allowed.budget / 2;
+  must_pace_ = total > 0 && pacing.MustPace(total, unflushed);
+  throttle_ = pacing.Throttle(total, unflushed);
+  if (!allowed.hard) {
+    const double past = static_cast<double>(total) / size - 1;
+    throttle_ = std::max(throttle_, kSoftThrottle * (1 - std::max(past, 0.0)));
+  }
+  past_half_ = total > (open_ended() ? drain_at : allowed.budget / 2);
   drain_.SetBusy(
       clock_->NowNanos() / 1000,
       urgency_ >= 1 || AnyJob([](const Job& job) { return job.ForWrites(); }));
@@ -323,7 +397,7 @@ void Scheduler::CountRuns(Compaction* compaction, const Job& job) {
 void Scheduler::ColumnDrained(Compaction* compaction, Cause cause) {
   const DrainedColumn job = Describe(compaction);
   // Columns that go early would make L0 seem slow to drain.
-  if (cause == Cause::kBudget || urgency_ >= 1) {
+  if (cause == Cause::kBudget || cause == Cause::kSpace || urgency_ >= 1) {
     drain_.SetBusy(clock_->NowNanos() / 1000, true);
     drain_.Drained(job);
   }
@@ -343,26 +417,59 @@ void Scheduler::ColumnDrained(Compaction* compaction, Cause cause) {
       counts_.max_column_job_bytes, compaction->CalculateTotalInputSize());
 }
 
+void Scheduler::WritesStopped(ColumnFamilyData* cfd) {
+  if (medium_ != Medium::kMemory && IsOutOfMemtables(cfd, 0)) {
+    flush_bound_until_ = std::chrono::steady_clock::now() + kFlushBoundFor;
+  }
+}
+
+// A burst that the memtables can take is not slowed.
+std::vector<uint32_t> Scheduler::FamiliesBehindFlushes() {
+  const auto now = std::chrono::steady_clock::now();
+  if (paced_by_flushes_ && pacer_.Pressed()) {
+    flush_bound_until_ = now + kFlushBoundFor;
+  }
+  std::vector<uint32_t> ids;
+  if (now >= flush_bound_until_ || flushes_.BytesPerSecond() == 0) {
+    return ids;
+  }
+  for (const auto& [cfd, idle] : idle_bytes_) {
+    if (IsLive(cfd) && IsOutOfMemtables(cfd, 1) &&
+        cfd->imm()->IsFlushPendingOrRunning()) {
+      ids.push_back(cfd->GetID());
+    }
+  }
+  return ids;
+}
+
 bool Scheduler::Pace(ColumnFamilySet* all) {
   Refresh();
   // Writers that press against the limit would fill any room in one burst.
-  if (must_pace_ || (past_half_ && pacer_.Pressed())) {
-    std::optional<std::vector<uint32_t>> ids(std::in_place);
+  paced_by_drains_ =
+      must_pace_ || (paced_by_drains_ && past_half_ && pacer_.Pressed());
+  std::optional<std::vector<uint32_t>> ids = FamiliesBehindFlushes();
+  paced_by_flushes_ = !ids->empty();
+  counts_.flush_pacings += paced_by_flushes_ ? 1 : 0;
+  double rate =
+      paced_by_flushes_ ? kOverFlushes * flushes_.BytesPerSecond() : INFINITY;
+  if (paced_by_drains_) {
+    rate = std::min(rate, throttle_ * drain_.BytesPerSecond() / yield_);
+    ids->clear();
     for (const ColumnFamilyData* cfd : CompactingFamilies()) {
       ids->push_back(cfd->GetID());
     }
+  }
+  if (paced_by_drains_ || paced_by_flushes_) {
     std::sort(ids->begin(), ids->end());
     if (ids->size() == all->NumberOfColumnFamilies()) {
       ids.reset();
     }
-    pacer_.Limit(
-        static_cast<uint64_t>(throttle_ * drain_.BytesPerSecond() / yield_),
-        std::move(ids));
+    pacer_.Limit(static_cast<uint64_t>(rate), std::move(ids));
   } else {
     pacer_.Lift();
   }
   // Without pressure, stock runs one compaction at a time.
-  if (urgency_ < 1 && !hurry_ && pacer_.rate() == 0) {
+  if (urgency_ < 1 && !hurry_ && !paced_by_drains_) {
     pressure_.reset();
   } else if (pressure_ == nullptr) {
     pressure_ = all->write_controller()->GetCompactionPressureToken();
@@ -413,6 +520,7 @@ void Scheduler::AddStats(const Scheduler* scheduler,
     out["dead_bytes"] +=
         census.stacks ? static_cast<uint64_t>(census.stacks->dead_bytes) : 0;
     out["mapped_cells"] += census.mapped_cells;
+    out["guide_bytes"] += census.guide_bytes;
     out["mapped_bytes"] += census.mapped_bytes;
   };
   add(Census(), 0);
@@ -436,6 +544,7 @@ void Scheduler::AddStats(const Scheduler* scheduler,
                                     {Cause::kDue, "marks"},
                                     {Cause::kReads, "reads"},
                                     {Cause::kGarbage, "garbage"},
+                                    {Cause::kSpace, "space"},
                                     {Cause::kLooseFiles, "loose_files"},
                                     {Cause::kIdleness, "idleness"}}) {
     out[std::string("drains_for_") + name] =
@@ -448,6 +557,7 @@ void Scheduler::AddStats(const Scheduler* scheduler,
   out["run_cuts"] = counts.cuts;
   out["run_moves"] = counts.moves;
   out["max_job_bytes"] = counts.max_job_bytes;
+  out["flush_pacings"] = counts.flush_pacings;
   out["folds"] = counts.folds;
   out["sinks"] = counts.sinks;
   out["max_column_bytes"] = counts.max_column_bytes;
@@ -465,7 +575,7 @@ Scheduler::RowTicket::RowTicket(Scheduler* scheduler, uint64_t written_bytes,
   const auto start = std::chrono::steady_clock::now();
   auto last_running = start;
   // Rows of over half of l0_size could never be drained and written at once.
-  while (incoming <= scheduler->l0_size_ / 2 &&
+  while (!scheduler->open_ended() && incoming <= scheduler->l0_size_ / 2 &&
          scheduler->drainable_bytes_ + incoming > scheduler->budget_) {
     const auto now = std::chrono::steady_clock::now();
     last_running = scheduler->running_compactions_ > 0 ? now : last_running;
@@ -474,6 +584,13 @@ Scheduler::RowTicket::RowTicket(Scheduler* scheduler, uint64_t written_bytes,
     }
     std::this_thread::sleep_for(milliseconds(1));
   }
+  scheduler->flushes_.Begin();
+}
+
+Scheduler::RowTicket::~RowTicket() {
+  scheduler_->incoming_bytes_ -= bytes_;
+  scheduler_->flushes_.End(written_bytes_);
+  scheduler_->LookAround();
 }
 
 void Scheduler::RowTicket::Settle(uint64_t row_bytes) {

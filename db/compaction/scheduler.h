@@ -20,6 +20,7 @@
 #include "shale/db/compaction/budget.h"
 #include "shale/db/compaction/rent.h"
 #include "shale/db/flush/cell_sizes.h"
+#include "shale/db/write/flush_meter.h"
 #include "shale/db/write/pacer.h"
 
 namespace ROCKSDB_NAMESPACE {
@@ -67,6 +68,10 @@ class Scheduler {
   // Returns whether writers are held below the drain rate.
   bool Pace(ColumnFamilySet* all);
 
+  // If that is for want of memtables, writers get the speed of flushes from now
+  // on, for as long as they press against it.
+  void WritesStopped(ColumnFamilyData* cfd);
+
   // Writers that crawl because L0 is full get the error of a tier that failed a
   // job: nothing else would end their wait.
   void JobFailed(const Status& error);
@@ -85,6 +90,12 @@ class Scheduler {
   uint64_t l0_size() const { return l0_size_; }
   uint64_t budget() const { return budget_; }  // In force; at most l0_size.
   uint64_t steady_budget() const { return steady_budget_; }
+  // What a job under stacks may read, before the size of the family counts.
+  uint64_t JobBytes() const;
+  // The dead bytes that the disk has room for, in each family.
+  uint64_t RoomForGarbage() const;
+  // Learns the free disk space and memory. Not under the DB mutex.
+  void LookAround();
   CellSizes sizes() const;
   size_t active_families() const { return active_families_; }
   Pacer& pacer() { return pacer_; }
@@ -98,7 +109,7 @@ class Scheduler {
     RowTicket(Scheduler* scheduler, uint64_t written_bytes, uint64_t row_bytes);
     RowTicket(const RowTicket&) = delete;
     RowTicket& operator=(const RowTicket&) = delete;
-    ~RowTicket() { scheduler_->incoming_bytes_ -= bytes_; }
+    ~RowTicket();
 
     // What the row came to.
     void Settle(uint64_t row_bytes);
@@ -115,7 +126,7 @@ class Scheduler {
     // Whether writes have caused it.
     bool ForWrites() const {
       return move &&
-             (move->cause == Cause::kBudget ||
+             (move->cause == Cause::kBudget || move->cause == Cause::kSpace ||
               (Is(Move::Kind::kMerge) && move->cause == Cause::kGarbage));
     }
 
@@ -136,6 +147,7 @@ class Scheduler {
     uint64_t parallel_drains = 0;
     uint64_t split_drains = 0;
     std::array<uint64_t, kNumCauses> drains_by_cause{};
+    uint64_t flush_pacings = 0;
     uint64_t folds = 0;
     uint64_t sinks = 0;
     uint64_t merges = 0;
@@ -151,6 +163,8 @@ class Scheduler {
 
   template <class Predicate>
   bool AnyJob(const Predicate& predicate) const;
+  bool open_ended() const { return medium_ == Medium::kOpenDisk; }
+  std::vector<uint32_t> FamiliesBehindFlushes();
   void ShedCells();
   uint64_t LingeringBytes() const;
   void CountRuns(Compaction* compaction, const Job& job);
@@ -173,6 +187,10 @@ class Scheduler {
   std::map<Compaction*, Job> running_;
   uint64_t drained_bytes_ = 0;
   DrainMeter drain_;
+  FlushMeter flushes_;
+  std::chrono::steady_clock::time_point flush_bound_until_;
+  bool paced_by_drains_ = false;
+  bool paced_by_flushes_ = false;
   Pacer pacer_;
   std::unique_ptr<WriteControllerToken> pressure_;
   std::chrono::steady_clock::time_point aged_at_;

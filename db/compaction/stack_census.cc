@@ -94,6 +94,36 @@ void SketchBook::Load(const VersionStorageInfo& version, const Loader& load) {
   }
 }
 
+// A sketch that stops short of `hash` cannot tell, so the keys that it does
+// list stand for more.
+std::optional<double> SketchBook::KeysLike(const VersionStorageInfo& version,
+                                           const Slice& internal_key,
+                                           uint32_t hash, uint32_t limit) {
+  const KeyOrder& order = version.shale_l0->order();
+  const Slice key = order.Bare(internal_key);
+  const std::lock_guard lock(mutex_);
+  for (int level = 1; level < version.num_levels(); ++level) {
+    const std::vector<FileMetaData*>& run = version.LevelFiles(level);
+    const auto file = std::partition_point(
+        run.begin(), run.end(), [&](const FileMetaData* it) {
+          return FileRange(order, *it).EndsBefore(order, key);
+        });
+    if (file == run.end() ||
+        order.CompareBare(key, FileRange(order, **file).first) < 0) {
+      continue;
+    }
+    // One that is unknown here has just been compacted away.
+    const auto entry = entries_.find((*file)->fd.GetNumber());
+    if (entry == entries_.end() || !entry->second.sketch) {
+      return std::nullopt;
+    }
+    if (const Sketch& sketch = *entry->second.sketch; sketch.Lists(hash)) {
+      return (1.0 + UINT32_MAX) / (1.0 + std::min(limit, sketch.limit));
+    }
+  }
+  return 0;
+}
+
 // `newer_bytes` is about how much of the `newer` files lies over this one.
 Run SketchBook::Weigh(const FileMetaData& file,
                       const std::vector<const FileMetaData*>& newer,

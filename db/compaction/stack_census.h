@@ -54,6 +54,11 @@ class SketchBook {
   // again with the next Version.
   void Load(const VersionStorageInfo& version, const Loader& load);
 
+  // As RunSamples::holding, for a sample of the keys with a hash up to `limit`.
+  std::optional<double> KeysLike(const VersionStorageInfo& version,
+                                 const Slice& internal_key, uint32_t hash,
+                                 uint32_t limit);
+
   struct Terms {
     std::shared_ptr<const Boundaries> boundaries;
     StackRules rules;

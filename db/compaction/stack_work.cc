@@ -102,12 +102,15 @@ StackMoment StackWork::Observe(const VersionStorageInfo& version) {
   const KeyOrder& order = matrix_.order();
   Align(StacksOf(version).boundaries);
   StackMoment now;
-  now.writing = !matrix_.resting() && !matrix_.scheduler().awaited();
+  now.writing = matrix_.writing();
   now.idle = matrix_.idle();
-  // Near a quota, garbage goes as soon as it would in a settled family.
+  now.garbage_room = matrix_.scheduler().RoomForGarbage();
+  // Near a quota or on a full disk, garbage goes as soon as it would in a
+  // settled family.
   const Quota quota(quota_);
   now.may_spend =
-      earned_ > 0 || (quota.limit > 0 && quota.used > quota.limit / 3 * 2);
+      earned_ > 0 || (quota.limit > 0 && quota.used > quota.limit / 3 * 2) ||
+      StacksOf(version).dead_bytes > static_cast<double>(now.garbage_room);
   now.columns.resize(credits_.size());
 
   const std::vector<uint64_t> rents = matrix_.run_rent().Read(boundaries_);
@@ -332,10 +335,10 @@ std::optional<StackJob> StackWork::Drain(const Move& move,
   Align(census.boundaries);
   Inputs inputs = slicer.Closure(cells, rules.last_level);
   const Stack stack = slicer.StackOf(inputs);
-  const Arrival arrival{
-      TotalFileSize(cells.files),
-      version.shale_l0->census().held.columns[move.column].replacing_bytes,
-      move.cause};
+  const ColumnHoldings& column =
+      version.shale_l0->census().held.columns[move.column];
+  const Arrival arrival{TotalFileSize(cells.files), column.replacing_bytes,
+                        move.cause, column.repeated_bytes};
   const KeySpan span = slicer.SpanOf({cells});
   const InternalKeyComparator& icmp = matrix_.order().icmp();
   Active* merging = nullptr;

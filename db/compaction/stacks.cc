@@ -10,6 +10,7 @@ namespace {
 // What a settled family may keep. The deadest column goes first, so each merge
 // finds about twice that.
 constexpr double kSettledGarbage = 0.26;
+constexpr double kFullDiskGarbage = 0.1;
 constexpr uint64_t kLeastGarbage = 32 << 10;
 
 // While writes go on it may keep more, so a merge finds more for its bytes.
@@ -107,10 +108,12 @@ size_t RunsWanted(const Stack& stack, size_t fit, const Arrival& arrival,
                   const StackRules& rules) {
   const Run all = Total(stack, stack.size());
   const double dead = Real(all.dead + arrival.replacing);
+  const double live = Real(all.bytes + arrival.bytes) - dead -
+                      Real(std::min(arrival.repeated, arrival.bytes));
+  const bool for_writes =
+      arrival.cause == Cause::kBudget || arrival.cause == Cause::kSpace;
   if (arrival.cause == Cause::kReads ||
-      (fit == stack.size() &&
-       (arrival.cause != Cause::kBudget ||
-        dead > kDrainedGarbage * (Real(all.bytes + arrival.bytes) - dead)))) {
+      (fit == stack.size() && (!for_writes || dead > kDrainedGarbage * live))) {
     return fit;
   }
   size_t tiny = 0;
@@ -148,7 +151,7 @@ std::optional<std::pair<size_t, Merge>> MergeForGarbage(
   for (size_t i = 0; i < stacks.size(); ++i) {
     const Stack& stack = stacks[i];
     const Run all = Total(stack, stack.size());
-    live += Real(all.bytes) - spare(all);
+    live += std::max(Real(all.bytes) - spare(all), 0.0);
     if (now.columns[i].busy) {
       continue;
     }
@@ -163,9 +166,9 @@ std::optional<std::pair<size_t, Merge>> MergeForGarbage(
       }
     }
   }
-  return dead > std::max(kSettledGarbage * live, Real(kLeastGarbage))
-             ? chosen
-             : std::nullopt;
+  const double most = std::clamp(
+      Real(now.garbage_room), kFullDiskGarbage * live, kSettledGarbage * live);
+  return dead > std::max(most, Real(kLeastGarbage)) ? chosen : std::nullopt;
 }
 
 }  // namespace

@@ -85,6 +85,7 @@ struct Arrival {
   uint64_t bytes = 0;
   uint64_t replacing = 0;  // About so much of the stack.
   Cause cause = Cause::kBudget;
+  uint64_t repeated = 0;  // Of its bytes, those that it will not write.
 };
 
 // Whether the drain would be a run of its own, if a level were free for it.
@@ -115,6 +116,7 @@ struct StackMoment {
   bool writing = true;  // Otherwise there is time for all that is owed.
   bool idle = false;
   bool may_spend = false;  // Drains have earned more than merges have taken.
+  uint64_t garbage_room = UINT64_MAX;  // What the disk has room for.
 };
 
 // The merges to begin, by column, best first.

@@ -15,6 +15,7 @@ void TakeTurn(const Instance& db, InstrumentedMutex* db_mutex,
               ColumnFamilySet* families,
               const std::function<void(ColumnFamilyData*)>& schedule) {
   bool idle = false;
+  db.scheduler->LookAround();
   {
     const InstrumentedMutexLock lock(db_mutex);
     idle = db.scheduler->PassTime();
@@ -41,8 +42,7 @@ Status StartUpkeep(const ImmutableDBOptions& options,
                    InstrumentedMutex* db_mutex, ColumnFamilySet* families,
                    std::function<void(ColumnFamilyData*)> schedule) {
   const Instance* db = options.shale_db.get();
-  if (db == nullptr || db->scheduler == nullptr || db->read_only ||
-      !Scale::OfProcess().upkeep) {
+  if (db == nullptr || !db->schedules() || !Scale::OfProcess().upkeep) {
     return Status::OK();
   }
   return db->scheduler->upkeep().Start([=, schedule = std::move(schedule)] {

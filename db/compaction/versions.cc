@@ -22,15 +22,20 @@ constexpr int kMaxOpensForSketches = 20;
 // cells however slowly bytes are written.
 int StallTriggerCount(const Matrix& matrix, const MutableCFOptions& options,
                       const Census& census) {
-  // It stands until the next Version, so it goes by what does not change.
-  const Budget budget(matrix.scheduler().l0_size(), options.write_buffer_size,
-                      1);
+  // It stands until the next Version, so it goes by what does not change. With
+  // no fixed budget, that is the number of cells.
+  const bool open = matrix.sizes().medium() == Medium::kOpenDisk;
+  const uint64_t capacity =
+      open ? kMaxCells
+           : Budget(matrix.scheduler().l0_size(), options.write_buffer_size, 1)
+                 .Capacity();
   const uint64_t weight =
-      matrix.sizes().Weight(census.held.l0_bytes, census.files.size());
-  if (weight >= budget.Capacity() / 100 * kStopWritesAt) {
+      open ? census.files.size()
+           : matrix.sizes().Weight(census.held.l0_bytes, census.files.size());
+  if (weight >= capacity / 100 * kStopWritesAt) {
     return options.level0_stop_writes_trigger;
   }
-  return weight > budget.Capacity()
+  return weight > capacity
              ? std::max(options.level0_slowdown_writes_trigger - 1, 0)
              : 0;
 }
@@ -57,7 +62,7 @@ void PinCells(ColumnFamilyData* cfd, const VersionStorageInfo& version,
               const MutableCFOptions& options,
               const ReadOptions& read_options) {
   if (cfd->ioptions()->shale_matrix == nullptr ||
-      !cfd->ioptions()->shale_db->reads_in_place) {
+      !cfd->ioptions()->shale_db->opens_cells) {
     return;
   }
   TableCache& tables = *cfd->table_cache();
@@ -76,7 +81,7 @@ void PinCells(ColumnFamilyData* cfd, const VersionStorageInfo& version,
       continue;
     }
     TableReader* reader = tables.get_cache().Value(handle);
-    if (CellReader::From(reader) == nullptr) {
+    if (Cell::From(reader) == nullptr) {
       tables.get_cache().Release(handle);
     } else {
       file->table_reader_handle = handle;

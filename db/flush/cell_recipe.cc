@@ -1,10 +1,16 @@
 #include "shale/db/flush/cell_recipe.h"
 
+#include <typeinfo>
+
 #include "db/compaction/compaction_picker.h"
 #include "rocksdb/filter_policy.h"
+#include "shale/db/compaction/matrix.h"
 #include "shale/db/flush/run_recipe.h"
 #include "shale/db/instance.h"
 #include "shale/db/read/l0_index.h"
+#include "shale/table/cell_builder.h"
+#include "shale/table/guide_collector.h"
+#include "table/block_based/block_based_table_factory.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -12,6 +18,68 @@ namespace {
 // A sample probes the filter of each older cell in its column.
 constexpr uint64_t kSamplesPerCell = 4;
 constexpr uint64_t kMinSamples = 32;
+
+// So many of a row's keys are looked for in the sketches of the runs.
+constexpr uint64_t kRunSamples = 512;
+
+// L0 holds versions that stock would have dropped, so its indexes are kept
+// small.
+constexpr int kIndexRestartInterval = 16;
+
+// Stands in for the family's factory while cells are built. It is never part of
+// any options that RocksDB keeps.
+class CellFactory : public TableFactory {
+ public:
+  using NewBuilder = std::function<TableBuilder*(const TableBuilderOptions&,
+                                                 WritableFileWriter*)>;
+
+  CellFactory(std::shared_ptr<TableFactory> users, NewBuilder new_builder)
+      : users_(std::move(users)), new_builder_(std::move(new_builder)) {}
+
+  const char* Name() const override { return "ShaleCell"; }
+
+  TableBuilder* NewTableBuilder(const TableBuilderOptions& options,
+                                WritableFileWriter* file) const override {
+    return new_builder_(options, file);
+  }
+
+  using TableFactory::NewTableReader;
+  Status NewTableReader(const ReadOptions& read_options,
+                        const TableReaderOptions& options,
+                        std::unique_ptr<RandomAccessFileReader>&& file,
+                        uint64_t size, std::unique_ptr<TableReader>* reader,
+                        bool prefetch) const override {
+    return users_->NewTableReader(read_options, options, std::move(file), size,
+                                  reader, prefetch);
+  }
+
+  std::unique_ptr<TableFactory> Clone() const override {
+    return std::make_unique<CellFactory>(users_, new_builder_);
+  }
+
+ private:
+  const std::shared_ptr<TableFactory> users_;
+  const NewBuilder new_builder_;
+};
+
+// The user's filter is left out where the guide's takes its place.
+std::shared_ptr<TableFactory> ForGuidedCells(
+    const std::shared_ptr<TableFactory>& users, bool guide_filters_keys) {
+  if (const TableFactory& factory = *users;
+      typeid(factory) != typeid(BlockBasedTableFactory)) {
+    return users;
+  }
+  std::shared_ptr<TableFactory> own = users->Clone();
+  auto& table = *own->GetOptions<BlockBasedTableOptions>();
+  if (guide_filters_keys) {
+    table.filter_policy = nullptr;
+  }
+  if (table.index_type != BlockBasedTableOptions::kHashSearch) {
+    table.index_block_restart_interval =
+        std::max(table.index_block_restart_interval, kIndexRestartInterval);
+  }
+  return own;
+}
 
 }  // namespace
 
@@ -39,24 +107,39 @@ CellRecipe::CellRecipe(const ImmutableOptions& ioptions,
   format.sample_every = std::max<uint64_t>(
       entries / std::max<uint64_t>(kSamplesPerCell * cells, kMinSamples), 1);
   const int base = version.base_level();
-  const int level =
-      version.shale_l0->census().stacks ? version.num_levels() - 1 : base;
+  const bool stacks = version.shale_l0->census().stacks != nullptr;
+  const int level = stacks ? version.num_levels() - 1 : base;
   format.packing = GetCompressionType(&version, options_, level, base);
   format.packing_options = GetCompressionOptions(options_, &version, level);
+
+  Matrix& matrix = *ioptions.shale_matrix;
+  if (ioptions.shale_db->medium == Medium::kMemory) {
+    return;
+  }
+  guided_ =
+      ForGuidedCells(users_, matrix.order().hashable() || format.filter_keys);
+  if (stacks && matrix.order().hashable()) {
+    const auto limit = static_cast<uint32_t>(UINT32_MAX * kRunSamples /
+                                             std::max(entries, kRunSamples));
+    format.runs = {
+        limit, [&matrix, &version, limit](const Slice& key, uint32_t hash) {
+          return matrix.sketches().KeysLike(version, key, hash, limit);
+        }};
+  }
 }
 
-bool CellRecipe::InPlace(const ImmutableOptions& ioptions,
-                         const MutableCFOptions& options) {
+bool CellRecipe::MakesCells(const ImmutableOptions& ioptions,
+                            const MutableCFOptions& options) {
   const bool strips_timestamps =
       ioptions.user_comparator->timestamp_size() > 0 &&
       !ioptions.persist_user_defined_timestamps;
   return options.table_factory->GetOptions<BlockBasedTableOptions>() !=
              nullptr &&
-         !strips_timestamps && ioptions.shale_db->reads_in_place;
+         !strips_timestamps && ioptions.shale_db->opens_cells;
 }
 
 FileOptions CellRecipe::FileOptionsFor(const Instance& db, FileOptions stock) {
-  if (!db.db_dir) {
+  if (db.medium != Medium::kMemory || !db.db_dir) {
     return stock;
   }
   stock.use_direct_writes = false;
@@ -68,11 +151,24 @@ FileOptions CellRecipe::FileOptionsFor(const Instance& db, FileOptions stock) {
 
 TableBuilderOptions CellRecipe::BuilderOptionsFor(
     const TableBuilderOptions& stock, uint64_t file_number) {
-  options_.table_factory = InPlace(stock.ioptions, stock.moptions)
-                               ? NewCellFactory(users_, format)
-                               : users_;
-  return Amended(stock, options_, stock.internal_tbl_prop_coll_factories,
-                 /*compressed=*/false, file_number);
+  const bool on_disk = stock.ioptions.shale_db->medium != Medium::kMemory;
+  collectors_ = BorrowCollectors(stock);
+  if (!MakesCells(stock.ioptions, stock.moptions)) {
+    options_.table_factory = users_;
+  } else if (on_disk) {
+    collectors_.push_back(NewGuideCollectors(stock, format));
+    options_.table_factory = std::make_shared<CellFactory>(
+        users_, [factory = guided_](const auto& table, auto* file) {
+          return factory->NewTableBuilder(table, file);
+        });
+  } else {
+    options_.table_factory = std::make_shared<CellFactory>(
+        users_, [cell = format](const auto& table, auto* file) {
+          return NewCellBuilder(table, cell, file);
+        });
+  }
+  return Amended(stock, options_, &collectors_, /*compressed=*/on_disk,
+                 file_number);
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

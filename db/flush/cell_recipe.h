@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "shale/table/cell_builder.h"
+#include "shale/table/cell_options.h"
 
 namespace ROCKSDB_NAMESPACE {
 
@@ -22,13 +22,13 @@ class CellRecipe {
              const VersionStorageInfo& version, size_t older, uint64_t entries,
              size_t cells);
 
-  // False where cells cannot be read in place. The user's own factory writes
-  // those, so that they get the user's filters.
-  static bool InPlace(const ImmutableOptions& ioptions,
-                      const MutableCFOptions& options);
+  // False where L0's files could not be read as cells. The user's own factory
+  // writes those, so that they get the user's filters.
+  static bool MakesCells(const ImmutableOptions& ioptions,
+                         const MutableCFOptions& options);
 
-  // A cell on POSIX is read from its pages right after it is written, and its
-  // builder has a buffer of its own.
+  // A cell for a mapping is read from its pages right after it is written, and
+  // its builder has a buffer of its own.
   static FileOptions FileOptionsFor(const Instance& db, FileOptions stock);
 
   // What stock would build the table with, turned to a cell of `format`. The
@@ -41,6 +41,8 @@ class CellRecipe {
  private:
   MutableCFOptions options_;
   const std::shared_ptr<TableFactory> users_;
+  std::shared_ptr<TableFactory> guided_;  // It writes cells on a disk.
+  InternalTblPropCollFactories collectors_;
 };
 
 }  // namespace shale

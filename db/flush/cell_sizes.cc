@@ -5,9 +5,6 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-// Stock builds each Version from all of its files, under the DB mutex.
-constexpr uint64_t kMaxCells = 4096;
-
 // So many are free, as stock's L0 files are: a DB may have thousands of
 // families.
 constexpr uint64_t kFreeCells = 4;
@@ -26,10 +23,17 @@ constexpr uint64_t kFewColumns = 8;
 constexpr uint64_t kMinColumnCells = 16;
 constexpr uint64_t kMaxColumnFiles = 8;
 
+// With no fixed budget, in multiples of the floor: the smallest cell, and about
+// the most that a column holds.
+constexpr uint64_t kOpenMinCell = 4;
+constexpr uint64_t kOpenColumn = 8192;
+
 }  // namespace
 
 uint64_t CellSizes::MinCell() const {
-  return std::max(floor_, ceiling_ / kMaxCells / 2);
+  return medium_ == Medium::kOpenDisk
+             ? kOpenMinCell * floor_
+             : std::max(floor_, ceiling_ / kMaxCells / 2);
 }
 
 size_t CellSizes::FairColumns(const Flow& flow) const {
@@ -38,6 +42,11 @@ size_t CellSizes::FairColumns(const Flow& flow) const {
   };
   const uint64_t good = 2 * MinCell();
   uint64_t columns = cells_of(good);
+  if (medium_ == Medium::kOpenDisk) {
+    return std::clamp<uint64_t>(std::max(std::min(columns, kFewColumns),
+                                         flow.held / (kOpenColumn * floor_)),
+                                1, kDeepColumns);
+  }
   if (medium_ == Medium::kDisk) {
     columns = std::max(cells_of(kDiskCellFactor * good),
                        std::min(columns, kFewColumns));
@@ -53,8 +62,9 @@ size_t CellSizes::FairColumns(const Flow& flow) const {
 }
 
 uint64_t CellSizes::Weight(uint64_t bytes, uint64_t cells) const {
-  return std::max(
-      bytes, (cells - std::min(cells, kFreeCells)) * (ceiling_ / kMaxCells));
+  const uint64_t least =
+      medium_ == Medium::kOpenDisk ? floor_ : ceiling_ / kMaxCells;
+  return std::max(bytes, (cells - std::min(cells, kFreeCells)) * least);
 }
 
 uint64_t CellSizes::TypicalRow(uint64_t typical, uint64_t row) {

@@ -10,7 +10,14 @@
 namespace ROCKSDB_NAMESPACE::shale {
 
 // Where cells are meant to be.
-enum class Medium : uint8_t { kMemory, kDisk };
+enum class Medium : uint8_t {
+  kMemory,
+  kDisk,
+  kOpenDisk,  // With no fixed budget.
+};
+
+// Stock builds each Version from all of its files, under the DB mutex.
+constexpr uint64_t kMaxCells = 4096;
 
 constexpr size_t kMaxFairColumns = 64;
 
@@ -28,6 +35,8 @@ class CellSizes {
   // `ceiling` is the most that L0 may come to, with any DBs that share it.
   CellSizes(uint64_t ceiling, uint64_t floor, Medium medium)
       : ceiling_(ceiling), floor_(floor), medium_(medium) {}
+
+  Medium medium() const { return medium_; }
 
   // A row is not cut into cells that average less.
   uint64_t MinCell() const;

@@ -1,5 +1,7 @@
 #include "shale/db/flush/row_survey.h"
 
+#include <cmath>
+
 #include "shale/table/row_format.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -9,6 +11,15 @@ namespace {
 constexpr uint64_t kBatchOverhead = 8;
 
 }  // namespace
+
+void RowSurvey::Shrink(double part) {
+  cell_bytes = 0;
+  for (Sample& sample : samples) {
+    sample.bytes = static_cast<uint64_t>(
+        std::ceil(static_cast<double>(sample.bytes) * part));
+    cell_bytes += sample.bytes;
+  }
+}
 
 void HalveSamples(std::vector<Sample>* samples) {
   size_t kept = 0;

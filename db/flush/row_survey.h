@@ -12,6 +12,9 @@
 namespace ROCKSDB_NAMESPACE::shale {
 
 struct RowSurvey {
+  // For cells that will be compressed to `part` of their size.
+  void Shrink(double part);
+
   std::vector<Sample> samples;  // Of the cells' bytes, evenly and in key order.
   uint64_t cell_bytes = 0;      // Their sum.
   uint64_t cell_entries = 0;

@@ -17,6 +17,7 @@
 #include "shale/db/scale.h"
 #include "shale/env/requests.h"
 #include "shale/env/row_sync.h"
+#include "shale/hooks/direct_io.h"
 #include "shale/hooks/flush.h"
 #include "shale/hooks/placement.h"
 
@@ -56,7 +57,7 @@ bool ShouldCut(const TableBuilderOptions& options, const Boundaries& columns,
   // Only the builder of cells can show the collectors a whole row.
   if (options.moptions.disable_auto_compactions ||
       (!options.internal_tbl_prop_coll_factories->empty() &&
-       !CellRecipe::InPlace(ioptions, options.moptions))) {
+       !CellRecipe::MakesCells(ioptions, options.moptions))) {
     return false;
   }
   if (has_range_tombstones || !Fold::IsPossible(ioptions)) {
@@ -173,7 +174,8 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
                              const BuildCell& build, Table* row) {
   Matrix& matrix = *row_options.ioptions.shale_matrix;
   const KeyOrder& order = matrix.order();
-  const RowSurvey survey = SurveyRow(order, entries, matrix.SamplesPerRow());
+  RowSurvey survey = SurveyRow(order, entries, matrix.SamplesPerRow());
+  survey.Shrink(matrix.stored_part());
   if (!entries->status().ok()) {
     return entries->status();
   }
@@ -202,6 +204,7 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
   uint64_t row_bytes = 0;
   bool first = true;
   Instance& db = *row_options.ioptions.shale_db;
+  const DirectBuffers buffers = CompactionBuffers(row_options.ioptions);
   RowSync sync(&db.row_synced_cells);
   ColumnEntries part(order, entries, survey);
   for (size_t column = 0; column < columns->size(); ++column) {
@@ -263,6 +266,7 @@ Status RowWriter::WriteCells(const TableBuilderOptions& row_options,
     }
   }
   ticket.Settle(row_bytes);
+  matrix.RowStored(survey.cell_bytes, row_bytes);
   if (collectors) {
     row->meta.marked_for_compaction = collectors->Finish();
     for (FileMetaData& cell : cells_) {

@@ -30,11 +30,19 @@ class BorrowedCollectors : public InternalTblPropCollFactory {
 
 }  // namespace
 
-RunRecipe::RunRecipe(const TableBuilderOptions& stock)
-    : stock_(stock), options_(stock.moptions) {
+InternalTblPropCollFactories BorrowCollectors(
+    const TableBuilderOptions& stock) {
+  InternalTblPropCollFactories collectors;
   for (const auto& users : *stock.internal_tbl_prop_coll_factories) {
-    collectors_.push_back(std::make_unique<BorrowedCollectors>(users.get()));
+    collectors.push_back(std::make_unique<BorrowedCollectors>(users.get()));
   }
+  return collectors;
+}
+
+RunRecipe::RunRecipe(const TableBuilderOptions& stock)
+    : stock_(stock),
+      options_(stock.moptions),
+      collectors_(BorrowCollectors(stock)) {
   collectors_.push_back(
       NewSketchCollectors(stock.ioptions.user_comparator->timestamp_size()));
   if (auto filtered =

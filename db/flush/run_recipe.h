@@ -27,6 +27,9 @@ class RunRecipe {
   InternalTblPropCollFactories collectors_;
 };
 
+// Those of `stock`, in a list that can be added to.
+InternalTblPropCollFactories BorrowCollectors(const TableBuilderOptions& stock);
+
 // `stock` with other parts.
 TableBuilderOptions Amended(const TableBuilderOptions& stock,
                             const MutableCFOptions& options,

@@ -6,6 +6,7 @@
 #include "db/version_set.h"
 #include "shale/db/compaction/matrix.h"
 #include "shale/db/file_range.h"
+#include "shale/db/instance.h"
 #include "shale/db/read/scan_plan.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -14,6 +15,7 @@ L0Index::L0Index(Matrix* matrix, const VersionStorageInfo& version,
                  const ImmutableOptions& ioptions,
                  const MutableCFOptions& options)
     : order_(matrix->order()),
+      policy_(ioptions.shale_db->search_policy.get()),
       rent_(matrix->read_rent()),
       run_rent_(matrix->run_rent()),
       files_(version.LevelFiles(0).empty() ? LevelFilesBrief()
@@ -103,25 +105,34 @@ size_t L0Index::FindSegment(const Slice& key) const {
 
 void L0Index::PrepareLookups(Segment* segment) const {
   std::vector<const RowTable*> tables;
-  SearchPolicy* policy = nullptr;
+  std::vector<const GuidedCell*> guided;
   for (const uint32_t position : segment->positions) {
     // A range tombstone matters to keys that no filter knows. A damaged index
     // is reported by the cell's own Get.
-    const CellReader* reader = cell(position);
-    if (reader != nullptr && !reader->has_range_tombstones() &&
-        reader->Load().ok()) {
-      tables.push_back(&reader->table());
-      policy = reader->policy();
+    const Cell* any = cell(position);
+    const bool points = any != nullptr && !any->has_range_tombstones();
+    const CellReader* mapped = CellReader::From(any);
+    const GuidedCell* on_disk = GuidedCell::From(any);
+    if (points && mapped != nullptr && mapped->Load().ok()) {
+      tables.push_back(&mapped->table());
       segment->cells.push_back(position);
       segment->lookup_nanos +=
-          reader->table().filter() != nullptr ? kFilterNanos : kCellNanos;
+          mapped->table().filter() != nullptr ? kFilterNanos : kCellNanos;
+    } else if (points && on_disk != nullptr && on_disk->key_filter()) {
+      guided.push_back(on_disk);
+      segment->guided_cells.push_back(position);
+      segment->lookup_nanos += kFilterNanos;
     } else {
       segment->others.push_back(position);
-      segment->lookup_nanos += reader != nullptr ? kCellNanos : kTableNanos;
+      segment->lookup_nanos +=
+          any != nullptr && !points ? kCellNanos : kTableNanos;
     }
   }
   if (!tables.empty()) {
-    segment->column.emplace(tables, policy, prefixes());
+    segment->column.emplace(tables, policy_, prefixes());
+  }
+  if (!guided.empty()) {
+    segment->guided.emplace(order_, std::move(guided), policy_, nullptr);
   }
 }
 
@@ -137,22 +148,31 @@ size_t L0Index::FindFiles(const Slice& internal_key,
   const Segment& segment = ForLookups(number);
   PayRent(number, segment.lookup_nanos, kFreeGetNanos);
   const auto first = static_cast<ptrdiff_t>(found->size());
-  if (segment.column) {
-    if (segment.column->FindHolders(internal_key, found)) {
+  auto middle = first;
+  const auto merge = [&] {
+    std::inplace_merge(found->begin() + first, found->begin() + middle,
+                       found->end());
+    middle = static_cast<ptrdiff_t>(found->size());
+  };
+  const auto take_lanes = [&](const std::vector<uint32_t>& cells, bool sifted) {
+    const auto lanes = found->begin() + middle;
+    if (sifted) {
       // Stock would probe no filter past the first that matches.
-      tickers_.Spared(found->begin() + first == found->end()
-                          ? segment.cells.size()
-                          : (*found)[first]);
+      tickers_.Spared(lanes == found->end() ? cells.size() : *lanes);
     }
-    for (auto lane = found->begin() + first; lane != found->end(); ++lane) {
-      *lane = segment.cells[*lane];
-    }
+    std::transform(lanes, found->end(), lanes,
+                   [&](uint32_t lane) { return cells[lane]; });
+    merge();
+  };
+  if (segment.column) {
+    take_lanes(segment.cells, segment.column->FindHolders(internal_key, found));
   }
-  if (!segment.others.empty()) {
-    const auto middle = found->insert(found->end(), segment.others.begin(),
-                                      segment.others.end());
-    std::inplace_merge(found->begin() + first, middle, found->end());
+  if (segment.guided) {
+    segment.guided->FindHolders(internal_key, found);
+    take_lanes(segment.guided_cells, /*sifted=*/true);
   }
+  found->insert(found->end(), segment.others.begin(), segment.others.end());
+  merge();
   return number;
 }
 
@@ -160,7 +180,7 @@ bool L0Index::CellHolds(const Slice& internal_key, size_t from) const {
   const auto& all = positions(FindSegment(order_.Bare(internal_key)));
   return std::any_of(std::lower_bound(all.begin(), all.end(), from), all.end(),
                      [&](uint32_t position) {
-                       const CellReader* reader = cell(position);
+                       const Cell* reader = cell(position);
                        return reader != nullptr && reader->Holds(internal_key);
                      });
 }
@@ -174,8 +194,10 @@ double L0Index::BytesBefore(
   const auto add = [&](uint32_t position, double offset) {
     bytes += live ? offset * census_.files[position].live : offset;
   };
-  for (const uint32_t position : segment.others) {
-    add(position, static_cast<double>(offset_in(file(position))));
+  for (const auto* tables : {&segment.others, &segment.guided_cells}) {
+    for (const uint32_t position : *tables) {
+      add(position, static_cast<double>(offset_in(file(position))));
+    }
   }
   if (segment.column) {
     Probe probe = segment.column->MakeProbe(internal_key, /*past_equal=*/false,
@@ -192,7 +214,8 @@ double L0Index::BytesBefore(
   if (live) {
     PayRent(
         number,
-        segment.cells.size() * kLaneNanos + segment.others.size() * kTableNanos,
+        segment.cells.size() * kLaneNanos +
+            (segment.others.size() + segment.guided_cells.size()) * kTableNanos,
         kFreeSeekNanos);
   }
   return bytes;
@@ -209,7 +232,7 @@ void L0Index::PayRent(size_t segment, uint64_t nanos,
 
 const RowTable* L0Index::NewestTable(const Slice& key) const {
   for (const uint32_t position : positions(FindSegment(key))) {
-    if (const CellReader* reader = cell(position)) {
+    if (const auto* reader = cell<CellReader>(position)) {
       return reader->Load().ok() ? &reader->table() : nullptr;
     }
   }

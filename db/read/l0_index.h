@@ -20,6 +20,7 @@
 #include "shale/db/compaction/census.h"
 #include "shale/db/read/read_rent.h"
 #include "shale/table/cell_reader.h"
+#include "shale/table/guided_column.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -35,6 +36,7 @@ class L0Index {
 
   const KeyOrder& order() const { return order_; }
   const Census& census() const { return census_; }
+  SearchPolicy* policy() const { return policy_; }
   const FilterTickers& tickers() const { return tickers_; }
   // Null unless the user filters by prefix.
   const Prefixes* prefixes() const { return prefixes_ ? &*prefixes_ : nullptr; }
@@ -44,8 +46,9 @@ class L0Index {
   }
 
   // Null unless the file is open as a cell.
-  const CellReader* cell(uint32_t position) const {
-    return CellReader::From(file(position).file_metadata->fd.table_reader);
+  template <class Kind = Cell>
+  const Kind* cell(uint32_t position) const {
+    return Kind::From(file(position).file_metadata->fd.table_reader);
   }
 
   // The first and the last segment that a file overlaps.
@@ -96,6 +99,8 @@ class L0Index {
     std::once_flag once;
     std::optional<Column> column;
     std::vector<uint32_t> cells;
+    std::optional<GuidedColumn> guided;
+    std::vector<uint32_t> guided_cells;
     std::vector<uint32_t> others;
     uint64_t lookup_nanos = 0;
 
@@ -114,6 +119,7 @@ class L0Index {
   void PrepareLookups(Segment* segment) const;
 
   const KeyOrder& order_;
+  SearchPolicy* const policy_;
   ReadRent& rent_;
   ReadRent& run_rent_;
   const LevelFilesBrief files_;

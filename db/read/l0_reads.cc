@@ -13,13 +13,6 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-class OwningColumnIterator : private Column, public ColumnIterator {
- public:
-  OwningColumnIterator(const std::vector<const RowTable*>& tables, bool verify)
-      : Column(tables, nullptr),
-        ColumnIterator(this, verify, /*lazy_values=*/false) {}
-};
-
 // Has no entries. It books what each seek costs in the runs that stock reads.
 class RunToll : public InternalIterator {
  public:
@@ -50,9 +43,8 @@ class RunToll : public InternalIterator {
 
 void AddCellLayer(const CellLayer& layer, const ReadOptions& options,
                   bool allow_unprepared_value, MergeIteratorBuilder* builder) {
-  auto* points =
-      new (builder->GetArena()->AllocateAligned(sizeof(LayerIterator)))
-          LayerIterator(layer, options, allow_unprepared_value);
+  InternalIterator* points = NewLayerIterator(
+      layer, options, allow_unprepared_value, builder->GetArena());
   if (options.ignore_range_deletions) {
     builder->AddIterator(points);
     return;
@@ -129,14 +121,14 @@ autovector<LevelFilesBrief>* NarrowedLevels::Keep(
   narrowed_.emplace(*all_);
   narrowed_->front().files = files_.data();
   narrowed_->front().num_files = files_.size();
-  operands_before_ = CellReader::OperandsRead();
+  operands_before_ = Cell::OperandsRead();
   return &*narrowed_;
 }
 
 void NarrowedLevels::PayForOperands() const {
-  index_->PayRent(
-      segment_, (CellReader::OperandsRead() - operands_before_) * kOperandNanos,
-      keys_ * kFreeGetNanos);
+  index_->PayRent(segment_,
+                  (Cell::OperandsRead() - operands_before_) * kOperandNanos,
+                  keys_ * kFreeGetNanos);
 }
 
 void AddL0Iterators(
@@ -171,37 +163,23 @@ void OnTailingSeek(const L0Index* index) {
   }
   const size_t segment =
       Random::GetTLSInstance()->Next() % index->num_segments();
-  uint64_t nanos = index->num_files() * kCellNanos;
+  const uint64_t mapped = index->census().mapped_cells;
+  uint64_t nanos =
+      mapped * kCellNanos + (index->num_files() - mapped) * kBlockNanos;
   for (const uint32_t position : index->positions(segment)) {
     if (const TableReader* table = index->file(position).fd.table_reader) {
       nanos += table->GetTableProperties()->num_deletions * kDeadEntryNanos;
     }
   }
-  index->PayRent(segment, nanos, kFreeSeekNanos);
-}
-
-bool ColumnInput::Absorb(const FileMetaData& file) {
-  const CellReader* cell = CellReader::From(file.fd.table_reader);
-  if (cell == nullptr || cell->has_range_tombstones() || !cell->Load().ok()) {
-    return false;
-  }
-  files_.push_back(&file);
-  return true;
-}
-
-InternalIterator* ColumnInput::NewIterator(const ReadOptions& options) const {
-  std::vector<const RowTable*> tables;
-  tables.reserve(files_.size());
-  for (const FileMetaData* file : files_) {
-    tables.push_back(&CellReader::From(file->fd.table_reader)->table());
-  }
-  return new OwningColumnIterator(tables, options.verify_checksums);
+  index->PayRent(segment, nanos, mapped > 0 ? kFreeSeekNanos : 2 * kBlockNanos);
 }
 
 CellOpener::CellOpener(const ImmutableOptions& ioptions, int level)
     : ioptions_(ioptions) {
   if (level == 0 && ioptions.shale_matrix != nullptr) {
-    request_ = std::make_unique<MappingRequest>();
+    const Instance& db = *ioptions.shale_db;
+    request_ = std::make_unique<MappingRequest>(db.medium == Medium::kMemory,
+                                                db.descriptors);
   }
 }
 
@@ -224,22 +202,24 @@ Status CellOpener::Upgrade(const FileMetaData& file,
       return s;
     }
   }
-  if (request_ == nullptr || !request_->answered ||
-      (ioptions_.user_comparator->timestamp_size() > 0 &&
-       !file.user_defined_timestamps_persisted)) {
+  if (request_ == nullptr || (ioptions_.user_comparator->timestamp_size() > 0 &&
+                              !file.user_defined_timestamps_persisted)) {
     return Status::OK();
   }
   Instance& db = *ioptions_.shale_db;
   const Mapping& mapping = request_->mapping;
-  if (!IsPlainTable(mapping.bytes, file.fd.GetFileSize())) {
-    if ((*reader)->GetTableProperties()->user_collected_properties.count(
-            kRowIndexProperty) > 0) {
-      db.reads_in_place = false;
-    }
-    return Status::OK();
+  const auto& properties =
+      (*reader)->GetTableProperties()->user_collected_properties;
+  Status s;
+  if (properties.count(kRowIndexProperty) == 0) {
+    // Off POSIX it would hold a handle that nothing counts.
+    s = db.db_dir ? GuidedCell::Wrap(reader) : s;
+  } else if (IsPlainTable(mapping.bytes, file.fd.GetFileSize())) {
+    s = CellReader::Wrap(mapping.bytes, mapping.owner, file.fd.GetNumber(),
+                         db.search_policy, reader);
+  } else if (request_->answered) {
+    db.opens_cells = false;
   }
-  Status s = CellReader::Wrap(mapping.bytes, mapping.owner, file.fd.GetNumber(),
-                              db.search_policy, reader);
   if (!s.ok()) {
     reader->reset();
   }
@@ -247,11 +227,11 @@ Status CellOpener::Upgrade(const FileMetaData& file,
 }
 
 bool IsOpenCell(const FileMetaData& file) {
-  return CellReader::From(file.fd.table_reader) != nullptr;
+  return Cell::From(file.fd.table_reader) != nullptr;
 }
 
 size_t OpenFileCharge(const TableReader& reader) {
-  return CellReader::From(&reader) == nullptr ? 1 : 0;
+  return Cell::From(&reader) == nullptr ? 1 : 0;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -22,6 +22,7 @@ constexpr uint64_t kCellNanos = 150;       // A search of one cell.
 constexpr uint64_t kOperandNanos = 150;    // A merge operand found and folded.
 constexpr uint64_t kDeadEntryNanos = 100;  // A tombstone or old version passed.
 constexpr uint64_t kTableNanos = 700;      // A search by stock's reader.
+constexpr uint64_t kBlockNanos = 10'000;   // One that reads its block anew.
 constexpr uint64_t kRunProbeNanos = 200;   // A Get's look at a run's filter.
 constexpr uint64_t kRunStepNanos =
     50;  // A scan's step in a run but the oldest.

@@ -19,7 +19,7 @@ constexpr uint64_t kMaxMergedTombstones = 16384;
 bool HasTooManyTombstones(const L0Index& index) {
   uint64_t count = 0;
   for (uint32_t position = 0; position < index.num_files(); ++position) {
-    const CellReader* cell = index.cell(position);
+    const Cell* cell = index.cell(position);
     if (cell != nullptr && cell->has_range_tombstones()) {
       count += cell->GetTableProperties()->num_range_deletions;
     }
@@ -55,11 +55,14 @@ void AddSortedRuns(const L0Index& index, uint32_t begin, uint32_t end,
 
 uint32_t EndOfCellLayer(const L0Index& index, uint32_t begin,
                         bool stop_at_tombstones) {
+  const auto is_guided = [&](uint32_t position) {
+    return index.cell<GuidedCell>(position) != nullptr;
+  };
   std::optional<uint64_t> last_row;
   uint32_t end = begin;
   for (; end < index.num_files() && index.cell(end) != nullptr; ++end) {
     const uint64_t row = RowOf(index.file(end).file_metadata->epoch_number);
-    if (last_row && row != *last_row) {
+    if ((last_row && row != *last_row) || is_guided(end) != is_guided(begin)) {
       break;
     }
     if (stop_at_tombstones && index.cell(end)->has_range_tombstones()) {
@@ -96,23 +99,28 @@ const CellLayer::Part& CellLayer::part(size_t segment) const {
 
 void CellLayer::Open(size_t segment, Part* part) const {
   std::vector<const RowTable*> tables;
-  SearchPolicy* policy = nullptr;
+  std::vector<const GuidedCell*> guided;
   for (const uint32_t position : index_.positions(segment)) {
     if (position < begin_ || position >= end_) {
       continue;
     }
-    const CellReader& cell = *index_.cell(position);
-    part->status = cell.Load();
-    if (!part->status.ok()) {
-      return;
+    if (const auto* mapped = index_.cell<CellReader>(position)) {
+      part->status = mapped->Load();
+      if (!part->status.ok()) {
+        return;
+      }
+      tables.push_back(&mapped->table());
+    } else {
+      guided.push_back(index_.cell<GuidedCell>(position));
     }
-    tables.push_back(&cell.table());
-    policy = cell.policy();
     const auto [first, last] = index_.span(position);
     part->overhangs |= first != last;
   }
   if (!tables.empty()) {
-    part->column.emplace(tables, policy, index_.prefixes());
+    part->mapped.emplace(tables, index_.policy(), index_.prefixes());
+  } else if (!guided.empty()) {
+    part->guided.emplace(index_.order(), std::move(guided), index_.policy(),
+                         index_.prefixes());
   }
 }
 

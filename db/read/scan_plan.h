@@ -4,7 +4,7 @@
 // later children have in their range, and checks sequence numbers only within
 // the child. Any division of L0 by age keeps that true. Usually all of L0 is
 // one layer. One ends after a row with tombstones, so that a scan can jump over
-// what they hide, and wherever cells meet files that are not cells.
+// what they hide, and wherever one kind of file meets another.
 
 #pragma once
 
@@ -20,18 +20,22 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-// The cells at the positions from `begin` up to `end`, read by hints.
+// The cells at the positions from `begin` up to `end`, all mapped or all
+// guided.
 class CellLayer {
  public:
   struct Part {
     Status status;
-    std::optional<Column> column;  // Nothing if the layer has no cell here.
-    bool overhangs = false;        // Some cell has keys outside the segment.
+    // Neither if the layer has no cell here.
+    std::optional<Column> mapped;
+    std::optional<GuidedColumn> guided;
+    bool overhangs = false;  // Some cell has keys outside the segment.
   };
 
   CellLayer(const L0Index& index, uint32_t begin, uint32_t end);
 
   const L0Index& index() const { return index_; }
+  bool guided() const { return index_.cell<GuidedCell>(begin_) != nullptr; }
   const Part& part(size_t segment) const;
 
   // Null if there are none.

@@ -9,9 +9,11 @@ namespace ROCKSDB_NAMESPACE::shale {
 
 WriteStallCondition Pace(ColumnFamilyData* cfd, WriteStallCondition condition) {
   const Instance* db = cfd->ioptions()->shale_db.get();
-  if (db == nullptr || db->scheduler == nullptr || db->read_only ||
-      cfd->current() == nullptr) {
+  if (db == nullptr || !db->schedules() || cfd->current() == nullptr) {
     return condition;
+  }
+  if (condition == WriteStallCondition::kStopped) {
+    db->scheduler->WritesStopped(cfd);
   }
   const bool slowed =
       db->scheduler->Pace(cfd->current()->version_set()->GetColumnFamilySet());

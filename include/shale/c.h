@@ -20,6 +20,7 @@ void shale_settings_destroy(shale_settings_t* settings);
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 void shale_settings_set_l0_size(shale_settings_t* settings, uint64_t bytes);
+void shale_settings_set_auto_l0_size(shale_settings_t* settings);
 void shale_settings_set_max_runs(shale_settings_t* settings, int runs);
 void shale_settings_set_nvm_dir(shale_settings_t* settings, const char* path);
 void shale_settings_set_nvm_dir_limit(shale_settings_t* settings,

@@ -17,6 +17,7 @@ class Settings {
  public:
   // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
   Settings& SetL0Size(uint64_t bytes);
+  Settings& SetAutoL0Size();
   Settings& SetMaxRuns(int runs);
   Settings& SetNvmDir(const std::string& path);
   Settings& SetNvmDirLimit(uint64_t bytes);

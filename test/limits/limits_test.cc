@@ -189,7 +189,9 @@ TEST_F(LimitsTest, UnmappedFileIsOpenedAgainButNeverAsAnother) {
   std::vector<std::unique_ptr<FSRandomAccessFile>> files(100);
   for (size_t i = 0; i < files.size(); ++i) {
     WriteFile(disk_ / Key(i), Key(i));
-    ASSERT_OK(NewUnmappedFile(disk_ / Key(i), &files[i]));
+    ASSERT_OK(NewUnmappedFile(disk_ / Key(i), /*direct=*/false,
+                              DescriptorCacheFor(SIZE_MAX, /*read_only=*/false),
+                              &files[i]));
   }
   EXPECT_EQ(DescriptorsOf(disk_.path()), 8U);
   WriteFile(disk_ / "other", Key(999));

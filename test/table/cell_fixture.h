@@ -40,11 +40,9 @@ class CellFixture {
     cell.predecessor = predecessor;
     cell.length_to_fill = &length_to_fill;
     const std::unique_ptr<TableBuilder> builder(
-        NewCellFactory(options_.table_factory, cell)
-            ->NewTableBuilder(
-                {immutable_, mutable_, read, write, icmp, &collectors,
-                 kNoCompression, compression, 0, family, 0, 0},
-                file.get()));
+        NewCellBuilder({immutable_, mutable_, read, write, icmp, &collectors,
+                        kNoCompression, compression, 0, family, 0, 0},
+                       cell, file.get()));
     for (const auto& [key, value] : entries) {
       builder->Add(key, value);
     }

@@ -25,6 +25,11 @@ public final class Settings {
     return set("l0_size", bytes);
   }
 
+  /** Turns the matrix L0 on, and leaves its size to Shale. */
+  public Settings setAutoL0Size() {
+    return set("l0_size", "auto");
+  }
+
   /** The most sorted runs under a column of the matrix, 2 or more. */
   public Settings setMaxRuns(final int runs) {
     return set("max_runs", runs);
