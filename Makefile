@@ -14,7 +14,7 @@ BENCH = tools/bench/bench.py $(BENCH_FLAGS) $(if $(ROWS),--rows $(ROWS)) \
 # $(call bench_one,WORKLOAD): three rounds, measured anew, as a table.
 bench_one = $(BENCH) --workloads $(1) --rounds $(or $(ROUNDS),3) --fresh --out build/bench/$(1)
 # Only YCSB needs the jar.
-BENCH_JAR = $(if $(WORKLOADS),$(findstring ycsb,$(WORKLOADS)),$(filter full,$(PROFILE)))
+BENCH_JAR = $(if $(WORKLOADS),$(findstring ycsb,$(WORKLOADS)),$(filter full ssd,$(PROFILE)))
 
 # $(call build,PRESET,TARGETS)
 build = cmake --preset $(1) --log-level=WARNING && \
@@ -37,7 +37,7 @@ deps: ## Install what the build needs
 dev-deps: ## Install what the tests and linters need too
 	@tools/dev/install-deps build develop java
 
-demo: all ## Run one load on stock behaviour and on Shale [NVM_DIR DISK_DIR SCALE]
+demo: all ## Run one load on stock behaviour, with auto and on NVM [NVM_DIR DISK_DIR SCALE]
 	@$(BENCH) --profile demo --fresh
 
 install: all jar ## Install under PREFIX
@@ -80,8 +80,10 @@ soak: dev-deps ## Judge at least 10,000 crash states, and fail each IO call [SEE
 	SHALE_SOAK=1 SHALE_TEST_SEED=$(SEED) build/debug/bin/crash_test
 
 CRASHTEST = test/crashtest.py --db_stress build/debug/bin/db_stress --keep build/crashtest
-crashtest: dev-deps ## Run upstream's db_crashtest.py on the tiers [MINUTES, of each of four]
+crashtest: dev-deps ## Run upstream's db_crashtest.py on the tiers [MINUTES, of each of six]
 	$(call build,debug,db_stress shale-server)
+	$(CRASHTEST) --minutes $(or $(MINUTES),30) blackbox auto
+	$(CRASHTEST) --minutes $(or $(MINUTES),30) whitebox auto
 	$(CRASHTEST) --minutes $(or $(MINUTES),30) blackbox nvm
 	$(CRASHTEST) --minutes $(or $(MINUTES),30) whitebox nvm
 	$(CRASHTEST) --minutes $(or $(MINUTES),20) blackbox remote
@@ -111,14 +113,14 @@ refresh: ## Fold edits of build/upstream/patched into patches/PATCH.patch
 stock: deps ## Build unpatched RocksDB, the baseline
 	$(call build,stock,rocksdb-shared)
 
-bench: all stock $(if $(BENCH_JAR),jar) ## Compare with stock [PROFILE=short|counts|full WORKLOADS ENGINES SETTINGS SCALE ROUNDS FRESH]
+bench: all stock $(if $(BENCH_JAR),jar) ## Compare with stock [PROFILE=short|ssd|counts|full WORKLOADS ENGINES SETTINGS SCALE ROUNDS FRESH]
 	@tools/dev/install-deps bench
 	@bin=$$(tools/dev/venvs.py tools/bench/requirements.txt) && exec "$$bin/python" $(BENCH) \
 		--profile $(or $(PROFILE),short) --workloads '$(WORKLOADS)' --engines '$(ENGINES)' \
 		$(if $(filter-out 0,$(FRESH)),--fresh) $(if $(OUT),--out '$(OUT)')
 
-bench-field: all stock ## Compare ordinary programs [PROGRAMS NVM_DIR DISK_DIR SCALE ROUNDS]
-	@tools/bench/field.py $(BENCH_FLAGS) --programs '$(PROGRAMS)'
+bench-field: all stock ## Compare ordinary programs [PROGRAMS AUTO NVM_DIR DISK_DIR SCALE ROUNDS]
+	@tools/bench/field.py $(BENCH_FLAGS) --programs '$(PROGRAMS)' $(if $(AUTO),--auto)
 
 bench-load: all stock ## Compare writes [NVM_DIR DISK_DIR SCALE ROUNDS]
 	@$(call bench_one,load) --engines stock,blobdb,shale

@@ -67,8 +67,12 @@ class MappingRequest : public ThreadRequest<MappingRequest> {
   MappingRequest(bool map, std::shared_ptr<Cache> cache)
       : may_map(map), descriptors(std::move(cache)) {}
 
+  // Answers it after all, if the file has reached the router.
+  void MapNow();
+
   const bool may_map;
   const std::shared_ptr<Cache> descriptors;
+  std::string path;
   bool answered = false;
   Mapping mapping;
 };

@@ -106,18 +106,19 @@ bool MustReadBuffered(const std::string& path, const FileOptions& options) {
   return options.use_direct_reads && TierTarget(path);
 }
 
-IOStatus Map(const std::string& path, Mapping* mapping) {
-  const auto tiers = Tiers::Find(DirName(path));
-  return tiers != nullptr ? tiers->Map(path, mapping)
-                          : MapForReading(path, mapping);
-}
-
 FileOptions Buffered(FileOptions options) {
   options.use_direct_reads = false;
   return options;
 }
 
 }  // namespace
+
+void MappingRequest::MapNow() {
+  const auto tiers = path.empty() ? nullptr : Tiers::Find(DirName(path));
+  answered = !path.empty() && (tiers != nullptr ? tiers->Map(path, &mapping)
+                                                : MapForReading(path, &mapping))
+                                  .ok();
+}
 
 IOStatus ResolveDirectory(FileSystem* fs, const std::string& dir,
                           std::optional<std::string>* resolved) {
@@ -191,8 +192,11 @@ Result Open(const std::string& path, const FileOptions& options,
   }
   MappingRequest* request = MappingRequest::Current();
   if (request != nullptr && !request->answered) {
-    if (request->may_map && Map(path, &request->mapping).ok()) {
-      request->answered = true;
+    request->path = path;
+    if (request->may_map) {
+      request->MapNow();
+    }
+    if (request->answered) {
       *file = std::make_unique<MappedFile>(request->mapping);
       return IOStatus::OK();
     }

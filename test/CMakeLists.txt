@@ -35,7 +35,7 @@ add_dependencies(tests db_stress shale-server)
 if(SHALE_SANITIZE MATCHES thread)
   set(stress_ops --ops 80000)
 endif()
-foreach(place disk nvm remote)
+foreach(place auto disk nvm remote)
   add_test(NAME db_stress.${place} COMMAND ${Python3_EXECUTABLE}
     ${CMAKE_CURRENT_SOURCE_DIR}/stress.py --db_stress $<TARGET_FILE:db_stress> ${stress_ops} ${place})
 endforeach()

@@ -37,6 +37,8 @@ FLAGS_OF = {
     "whitebox": {"ops_per_thread": 20000, "random_kill_odd": 88887, "reopen": 4},
 }
 MAX_RUNS = {
+    ("blackbox", "auto"): 6,
+    ("whitebox", "auto"): 3,
     ("blackbox", "nvm"): 6,
     ("whitebox", "nvm"): 3,
     ("blackbox", "remote"): 2,
@@ -105,7 +107,7 @@ def main():
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--keep", type=Path, help="where a failed run's files go")
     parser.add_argument("kind", choices=list(FLAGS_OF))
-    parser.add_argument("place", choices=["nvm", "remote"])
+    parser.add_argument("place", choices=["auto", "nvm", "remote"])
     args, extra = parser.parse_known_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -115,9 +117,11 @@ def main():
         ExitStack() as stack,
     ):
         settings = f"l0_size=4M;nvm_dir={nvm};nvm_allow_volatile=true"
+        wanted = ["recycled_cells", "mapped_wals", "recycled_wals"]
+        if args.place == "auto":
+            settings, wanted = "auto", []
         settings += f";max_runs={MAX_RUNS[args.kind, args.place]}"
-        wanted = ["rows_written", "recycled_cells", "mapped_wals", "recycled_wals"]
-        wanted += ["run_merges"]
+        wanted += ["rows_written", "run_merges"]
         if args.place == "remote":
             server = stack.enter_context(serve(args.db_stress.parent, Path(disk)))
             settings += f";remote={server.uri}"

@@ -110,6 +110,19 @@ std::string Value(uint64_t i, size_t size, uint64_t version) {
   return value;
 }
 
+const Comparator* OpaqueComparator() {
+  class Opaque : public Comparator {
+    const char* Name() const override { return "test.Opaque"; }
+    int Compare(const Slice& a, const Slice& b) const override {
+      return a.compare(b);
+    }
+    void FindShortestSeparator(std::string*, const Slice&) const override {}
+    void FindShortSuccessor(std::string*) const override {}
+  };
+  static const Opaque kOpaque;
+  return &kOpaque;
+}
+
 uint64_t Stat(DB* db, const std::string& name) {
   std::map<std::string, std::string> stats;
   EXPECT_TRUE(db->GetMapProperty("shale.stats", &stats));

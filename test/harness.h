@@ -89,6 +89,9 @@ std::string Key(uint64_t i);
 // Does not compress, and tells `i` and `version` apart.
 std::string Value(uint64_t i, size_t size, uint64_t version = 0);
 
+// Bytewise, under a name that tells Shale nothing.
+const Comparator* OpaqueComparator();
+
 uint64_t Stat(DB* db, const std::string& name);
 
 // The regular files below `dir` whose names end in `suffix`, with their sizes.

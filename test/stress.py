@@ -46,7 +46,7 @@ FLAGS = {
     "verify_checksum_one_in": 20000,
     "file_checksum_impl": "crc32c",
 }
-MAX_RUNS = {"disk": 2, "nvm": 3, "remote": 6}
+MAX_RUNS = {"auto": 3, "disk": 2, "nvm": 3, "remote": 6}
 SCALE = {"SHALE_TEST_MIN_CELL_BYTES": "12288", "SHALE_TEST_JOB_BYTES": "150000"}
 
 
@@ -63,7 +63,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db_stress", required=True)
     parser.add_argument("--ops", type=int, default=150000, help="for each thread")
-    parser.add_argument("place", choices=["disk", "nvm", "remote"])
+    parser.add_argument("place", choices=list(MAX_RUNS))
     args, extra = parser.parse_known_args()
 
     with (
@@ -74,7 +74,11 @@ def main():
         settings = f"l0_size=4M;max_runs={MAX_RUNS[args.place]}"
         wanted = ["column_compactions", "hinted_searches", "filtered_searches"]
         wanted += ["full_merges", "run_moves"]
-        if args.place == "disk":
+        if args.place == "auto":
+            settings += ";auto"
+            wanted += ["guide_bytes", "drains_for_reads"]
+            extra = ["--compression_type=lz4", *extra]
+        elif args.place == "disk":
             wanted += ["folds"]
         else:
             settings += f";nvm_dir={nvm};nvm_allow_volatile=true;nvm_dir_limit=512K"

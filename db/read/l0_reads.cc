@@ -210,8 +210,13 @@ Status CellOpener::Upgrade(const FileMetaData& file,
   const Mapping& mapping = request_->mapping;
   const auto& properties =
       (*reader)->GetTableProperties()->user_collected_properties;
+  const bool row_table = properties.count(kRowIndexProperty) > 0;
+  // Under a fixed budget they may stay for long, and unmapped they are slow.
+  if (row_table && db.medium == Medium::kDisk) {
+    request_->MapNow();
+  }
   Status s;
-  if (properties.count(kRowIndexProperty) == 0) {
+  if (!row_table) {
     // Off POSIX it would hold a handle that nothing counts.
     s = db.db_dir ? GuidedCell::Wrap(reader) : s;
   } else if (IsPlainTable(mapping.bytes, file.fd.GetFileSize())) {

@@ -70,7 +70,9 @@ void Batches::Add(size_t value_size, std::mt19937_64* random) {
     change.key = Key(key);
     if (dice < 8) {
       const size_t size = batch.size() == 1 ? value_size : (*random)() % 300;
-      change.value = ListKey(number) + ":" + Value(key, size, number);
+      change.value = ListKey(number) + ":" +
+                     Value(key, size - size / 4, number) +
+                     std::string(size / 4, 'z');
     } else if (dice < 11) {
       change.kind = Change::kDelete;
     } else {

@@ -64,7 +64,8 @@ class Marker : public TablePropertiesCollectorFactory {
 Machine::Machine(const Scenario& scenario)
     : has_server_(scenario.script.find("remote") != std::string::npos) {
   Scale::OfProcess().upkeep = false;  // It would take a thread.
-  if (scenario.script.find("runs") != std::string::npos) {
+  const bool is_auto = scenario.script.find("auto") != std::string::npos;
+  if (scenario.script.find("runs") != std::string::npos || is_auto) {
     slices_.emplace(kKiB / 2, /*job_bytes=*/24 * kKiB);
   }
   std::filesystem::create_directory(root_);
@@ -81,7 +82,7 @@ Machine::Machine(const Scenario& scenario)
 
   options_.create_if_missing = true;
   options_.create_missing_column_families = true;
-  options_.compression = kNoCompression;
+  options_.compression = is_auto ? kLZ4Compression : kNoCompression;
   options_.write_buffer_size = 64 * kKiB;
   options_.max_file_opening_threads = 1;
   options_.max_bgerror_resume_count = 0;
@@ -137,6 +138,7 @@ std::string Machine::SettingsFor(const std::string& places) const {
   const std::string nvm = "l0_size=4M;nvm_dir=" + root_;
   const std::map<std::string, std::string> settings = {
       {"l0", "l0_size=4M"},
+      {"auto", "auto"},
       {"nvm", nvm + "/nvm"},
       {"runs2", "ablate=columns;max_runs=2"},
       {"runs3", "ablate=columns;max_runs=3"},

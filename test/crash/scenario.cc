@@ -27,6 +27,11 @@ const std::vector<Scenario>& Scenarios() {
       {"l0_on_disk",
        "open:l0 write flush write compact write flush write",
        {"row_synced_cells", "column_compactions"}},
+      {"auto",
+       "open:auto fill flush write flush fill flush tiny flush fill flush "
+       "open:auto read write compact open:auto+remote write compact read",
+       {"guide_bytes", "row_synced_cells", "column_compactions",
+        "remote_files"}},
       {"folds",
        "open:nvm fill flush tiny flush tiny flush tiny flush tiny flush read "
        "tiny flush fill flush open:nvm read write",

@@ -141,7 +141,7 @@ uint64_t History::NextKey() {
 
 std::string History::NextValue() {
   const uint64_t size = Below(50) == 0 ? 20'000 : Below(1500);
-  return Value(time_, size);
+  return Value(time_, size - size / 4) + std::string(size / 4, 'z');
 }
 
 std::pair<std::string, std::string> History::NextRange(uint64_t most_keys) {

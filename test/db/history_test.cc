@@ -50,6 +50,9 @@ std::vector<Variant> Variants() {
          o->comparator = ReverseBytewiseComparator();
          o->level_compaction_dynamic_level_bytes = false;
          o->max_subcompactions = 3;
+         BlockBasedTableOptions table;
+         table.block_size = 256;
+         o->table_factory.reset(NewBlockBasedTableFactory(table));
        }},
       {"CustomComparator", [](Options* o) { o->comparator = &kBackward; }},
       {"Timestamps", UseTimestamps},
@@ -97,7 +100,9 @@ TEST_P(HistoryTest, MatrixGivesStocksAnswers) {
   History stock(variant, seed, dir / "stock", "");
   const std::array<std::string, 4> trees = {"max_runs=2", "max_runs=3",
                                             "max_runs=6", "ablate=stacks"};
-  History plain(variant, seed, dir / "plain", "l0_size=4M;" + trees[seed % 4]);
+  // Each variant has compression, which is stock's default.
+  History plain(variant, seed, dir / "plain",
+                (seed % 3 == 2 ? "l0_size=4M;" : "auto;") + trees[seed % 4]);
   // The limit leaves less than a few rows, so that some cells spill.
   History tiered(
       variant, seed, dir / "tiered",
@@ -114,12 +119,12 @@ TEST_P(HistoryTest, MatrixGivesStocksAnswers) {
   EXPECT_EQ(plain.Finish(), contents);
   EXPECT_EQ(tiered.Finish(), contents);
 
-  const bool in_place =
-      !variant.encrypted && variant.name != "StrippedTimestamps";
-  for (History* matrix : {&plain, &tiered}) {
-    EXPECT_GT(matrix->Count("column_compactions"), 0U);
-    EXPECT_EQ(matrix->Count("hinted_searches") > 0, in_place);
-  }
+  const bool has_cells = variant.name != "StrippedTimestamps";
+  EXPECT_EQ(plain.Count("hinted_searches") > 0, has_cells);
+  EXPECT_EQ(tiered.Count("hinted_searches") > 0,
+            has_cells && !variant.encrypted);
+  EXPECT_GT(plain.Count("column_compactions"), 0U);
+  EXPECT_GT(tiered.Count("column_compactions"), 0U);
   EXPECT_GT(tiered.Count("full_merges"), 0U);
   EXPECT_GT(tiered.Count("run_merges"), tiered.Count("full_merges"))
       << "partial ones";

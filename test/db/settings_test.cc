@@ -36,6 +36,25 @@ TEST(SettingsTest, SpacesAndEmptyItemsAreUnderstood) {
   EXPECT_EQ(settings.ToString(), "l0_size=8G;nvm_dir=/a b/c;nvm_wal=false");
 }
 
+TEST(SettingsTest, AutoIsAWordOrASize) {
+  ParsedSettings settings;
+  for (const char* text :
+       {"auto", " Auto ;\r\n", "'auto'", "\xEF\xBB\xBF\"AUTO\"",
+        "l0_size = auto", "l0_size=1G;auto"}) {
+    EXPECT_OK(ParsedSettings::Parse(text, &settings));
+    EXPECT_EQ(settings.ToString(), "l0_size=auto") << text;
+  }
+  ASSERT_OK(ParsedSettings::Parse("max_runs=3;auto;nvm_dir=/a", &settings));
+  EXPECT_EQ(settings.ToString(), "l0_size=auto;max_runs=3;nvm_dir=/a");
+  for (const char* text : {"auto=true", "auto,max_runs=3", "auto max_runs=3"}) {
+    EXPECT_TRUE(FailsWith(ParsedSettings::Parse(text, &settings),
+                          {text, "auto stands alone"}));
+  }
+  EXPECT_TRUE(FailsWith(ParsedSettings::Parse("l0_size=atuo", &settings),
+                        {"not a size", "or auto"}));
+  EXPECT_EQ(Settings().SetAutoL0Size().ToString(), "l0_size=auto");
+}
+
 TEST(SettingsTest, QuotesTildesAndAByteOrderMarkAreUnderstood) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread runs.
   const char* old = std::getenv("HOME");

@@ -72,6 +72,21 @@ TEST_P(EachReleasedDb, OpensWholeTakesWritesAndCompacts) {
   ExpectModels();
 }
 
+TEST_F(ReleasedDbTest, AutoReadsItsCellsUnmappedAndDrainsThem) {
+  Unpack("cells_on_disk");
+  const ScopedVariable settings("SHALE_OPTIONS", "auto");
+  ASSERT_OK(Open(/*read_only=*/true));
+  ExpectModels();
+  EXPECT_GT(Stat(db_.get(), "cells"), 40U);
+  EXPECT_EQ(Stat(db_.get(), "mapped_cells"), 0U);
+  ASSERT_OK(Open());
+  EXPECT_TRUE(Eventually([&] {
+    ExpectModels();
+    return Stat(db_.get(), "column_compactions") > 0;
+  }));
+  ExpectModels();
+}
+
 TEST_P(EachReleasedDb, IsDestroyedWithItsTiers) {
   ASSERT_OK(DestroyDB(path_, Options(options_, {}), descriptors_));
   EXPECT_FALSE(fs::exists(path_));

@@ -25,7 +25,7 @@ constexpr double kCellBytes = 256 * kKiB;
 // What a Get or a seek costs before it skips anything, in entries.
 constexpr double kStepsOfARead = 10;
 
-enum class Place { kNvm, kDisk };
+enum class Place { kNvm, kDisk, kAuto };
 
 class SlowFilter : public CompactionFilter {
  public:
@@ -57,7 +57,9 @@ class FieldTest : public testing::Test {
       off_ = off.figures();
       answers = off.answers();
     }
-    if (place_ == Place::kNvm) {
+    if (place_ == Place::kAuto) {
+      settings += ";auto";
+    } else if (place_ == Place::kNvm) {
       settings += ";nvm_allow_volatile=true;nvm_dir=" + nvm_.path();
     }
     env_ = NewEnv(settings);
@@ -146,18 +148,18 @@ class FieldTest : public testing::Test {
   uint64_t answers_ = 0;
 };
 
-// With nvm_dir, and with l0_size alone.
+// With nvm_dir, with l0_size alone, and with auto.
 class FieldPlacesTest : public FieldTest,
                         public testing::WithParamInterface<Place> {
  protected:
   FieldPlacesTest() { place_ = GetParam(); }
 };
 
-INSTANTIATE_TEST_SUITE_P(, FieldPlacesTest,
-                         testing::Values(Place::kNvm, Place::kDisk),
-                         [](const testing::TestParamInfo<Place>& place) {
-                           return place.param == Place::kNvm ? "nvm" : "disk";
-                         });
+INSTANTIATE_TEST_SUITE_P(
+    , FieldPlacesTest, testing::Values(Place::kNvm, Place::kDisk, Place::kAuto),
+    [](const testing::TestParamInfo<Place>& place) {
+      return std::array{"nvm", "disk", "auto"}.at(place.index);
+    });
 
 TEST(FieldJudgeTest, NoticesWrongAnswers) {
   const TempDir dir = TempDir::InMemory();

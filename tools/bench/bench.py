@@ -75,7 +75,7 @@ def benchmark(args: argparse.Namespace, steps: list[Step], out: Path) -> None:
     setup = Setup(disk, fast, args.scale, args.rows, args.settings, timed)
     preflight.check_directories(setup, steps)
     conditions = machine.describe(disk, fast) | {"SCALE": f"{args.scale:g}"}
-    print(f"The DBs go in {disk}. L0 and every WAL go in {fast}.", file=sys.stderr)
+    print(f"The DBs go in {disk}, and NVM is {fast}.", file=sys.stderr)
     out.mkdir(parents=True, exist_ok=True)
     with (out / "lock").open("w") as lock:
         try:

@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import capped
+import cgroups
 import counts
 import load
 import reads
@@ -246,10 +247,11 @@ class RunTest(unittest.TestCase):
     def test_cgroup_v2(self) -> None:
         mounts = f"cgroup2 {self.root} cgroup2 rw 0 0"
         (self.root / "cgroup.subtree_control").write_text("cpu memory\n")
-        self.assertRaises(Unavailable, capped.controller, mounts, "0::/", "8:0")
+        limits = capped.limits("8:0")
+        self.assertRaises(Unavailable, cgroups.place, mounts, "0::/", limits)
         (self.root / "cgroup.subtree_control").write_text("cpu io\n")
         self.assertEqual(
-            capped.controller(mounts, "0::/", "8:0"),
+            cgroups.place(mounts, "0::/", limits),
             (self.root, {"io.max": "8:0 wbps=354000000 rbps=445000000"}),
         )
 

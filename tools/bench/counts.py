@@ -1,7 +1,11 @@
 """The bytes and counts of a load, which repeat from run to run where times do not."""
 
+from contextlib import suppress
+
 from db_log import Log
-from footprint import Peaks, allocated_bytes, written_bytes
+from engine import Engine
+from errors import Unavailable
+from footprint import Peaks, allocated_bytes, device_bytes, written_bytes
 from results import Figures
 from shape import GIB, MIB, Shape
 from sites import Site
@@ -9,10 +13,25 @@ from sites import Site
 SSD = "written to SSD, GiB"
 
 
+class DiskMeter:
+    """A program's own count has all of a WAL on the disk, though most of that is
+    deleted before the kernel writes it. There the device's count is taken."""
+
+    def __init__(self, engine: Engine, site: Site) -> None:
+        self.site = site
+        self.start: int | None = None
+        with suppress(Unavailable):
+            self.start = device_bytes(site.root) if engine.one_disk else None
+
+    def written(self, by_program: int) -> int:
+        if self.start is not None:
+            return device_bytes(self.site.root) - self.start
+        server = self.site.server
+        return by_program + (written_bytes(server.process.pid) if server else 0)
+
+
 def of_space(site: Site, shape: Shape, written: int, peaks: Peaks) -> Figures:
-    """Once the site has settled. `written` is what the program sent to the disk."""
-    if site.server:
-        written += written_bytes(site.server.process.pid)
+    """Once the site has settled."""
     kept, left = allocated_bytes(site.root), allocated_bytes(site.fast)
     return {
         SSD: written / GIB,

@@ -29,6 +29,7 @@ class Engine:
     options: tuple[str, ...] = ()  # They replace the shape's.
     remote: bool = False  # Whether its site has a shale-server.
     launcher: tuple[str, ...] = ()  # A command that runs the program.
+    one_disk: bool = False  # Whether its WAL is on the disk, unless nvm_dir has it.
 
     @property
     def on_nvm(self) -> bool:
@@ -67,6 +68,7 @@ def engines(shape: Shape) -> dict[str, Engine]:
         Engine("tuned", STOCK_LIBRARY, options=tuned_options(shape)),
         Engine("universal", STOCK_LIBRARY, options=(UNIVERSAL,)),
         Engine("tiers-off"),
+        Engine("auto", settings="auto"),
         Engine("shale", settings=nvm),
         Engine("shale-blobdb", settings=nvm, options=BLOBS),
         Engine("shale-l0", settings=matrix),
@@ -82,8 +84,9 @@ TITLES = {
     "tuned": "tuned stock",
     "universal": "stock, universal",
     "tiers-off": "tiers off",
-    "shale": "Shale",
-    "shale-blobdb": "Shale with BlobDB",
+    "auto": "Shale, `auto`",
+    "shale": "Shale, NVM",
+    "shale-blobdb": "Shale, NVM and BlobDB",
     "shale-l0": "Shale, `l0_size` alone",
     "shale-remote": "Shale, remote tier",
 }

@@ -31,6 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--programs", type=names, default=[], help="names or patterns, with commas")
+    add("--auto", action="store_true", help="SHALE_OPTIONS=auto, and WALs on the disk")
     add("--rounds", type=int, default=1)
     add("--scale", type=float, default=1, help="of the data and of every size")
     add("--options", default="", help="RocksDB's, in place of its defaults")
@@ -59,10 +60,12 @@ def engines(args: argparse.Namespace, program: str) -> list[Engine]:
         settings += ";nvm_allow_volatile=true"
     if program != "service":
         settings += f";l0_size={max(SMALLEST_L0_SIZE, int(L0_SIZE * args.scale))}"
+    if args.auto:
+        settings = "auto"
     options = (args.options,)
     return [
-        Engine("stock", args.stock, options=options),
-        Engine("shale", args.shale, settings, options),
+        Engine("stock", args.stock, options=options, one_disk=args.auto),
+        Engine("shale", args.shale, settings, options, one_disk=args.auto),
     ]
 
 

@@ -33,9 +33,9 @@ def files(step: Step, job: Job) -> list[Path]:
         found.append(library(SHALE_LIBRARY))
     if any(engine.remote for engine in job.engines):
         found.append(BIN / "shale-server")
-    if step.workload.name == "service":
+    if step.workload.name.endswith("service"):
         found += sorted(ROOT.glob("tools/field/*.*"))
-    if step.workload.name == "ycsb" and JAR.exists():
+    if step.workload.name.endswith("ycsb") and JAR.exists():
         found += [JAR, *sorted(HERE.glob("ycsb_binding/*.*"))]
     return found
 

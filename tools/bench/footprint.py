@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from errors import Unavailable
 from sites import Site
 
 SAMPLE_SECONDS = 0.25
@@ -29,6 +30,29 @@ def allocated_bytes(directory: Path) -> int:
 def written_bytes(pid: int) -> int:
     text = Path(f"/proc/{pid}/io").read_text()
     return int(re.findall(r"^write_bytes: (\d+)", text, re.MULTILINE)[0])
+
+
+def block_device(path: Path) -> Path:
+    """Its folder in /sys."""
+    number = path.stat().st_dev
+    device = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}").resolve()
+    if not device.exists():
+        raise Unavailable(f"{path} is on no block device")
+    return device
+
+
+def device_bytes(path: Path) -> int:
+    """All that anyone has written to the device under `path`, after a sync."""
+    os.sync()
+    return int((block_device(path) / "stat").read_text().split()[6]) * 512
+
+
+def evict(directory: Path) -> None:
+    """Takes its files out of the page cache."""
+    os.sync()
+    for file in filter(Path.is_file, directory.iterdir()):
+        with file.open("rb") as opened:
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @dataclass

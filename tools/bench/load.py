@@ -3,11 +3,15 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
 
+import cgroups
 import counts
 import reads
 from db_log import Log
 from engine import Engine
+from footprint import allocated_bytes, evict
 from job import Job
 from process import Run
 from programs import db_bench, db_bench_flags, driver
@@ -24,6 +28,9 @@ CPU_PER_PUT = "CPU a put, µs"
 # a rest. Without one, a long load would pay for the engine that ran before it.
 LONG_LOAD = 4 * GIB
 REST_SECONDS = 20
+
+DATA_PER_MEMORY = 4
+LEAST_MEMORY = GIB // 8
 
 # Returns the run, and the seconds that its writes took.
 Writer = Callable[[Engine, Site, Shape], tuple[Run, float]]
@@ -60,6 +67,7 @@ def measure(job: Job, writer: Writer, engine: Engine, site: Site) -> Measurement
     os.sync()
     if job.setup.timed and shape.data_bytes >= LONG_LOAD:
         time.sleep(REST_SECONDS)
+    disk = counts.DiskMeter(engine, site)
     result, elapsed = writer(engine, site, shape)
     log, seconds = Log.of(site.db), site.per_second()
     figures = {THROUGHPUT: shape.puts / elapsed / 1000}
@@ -67,7 +75,7 @@ def measure(job: Job, writer: Writer, engine: Engine, site: Site) -> Measurement
         figures[WORST_SECOND] = worst_second(seconds, shape.puts / elapsed)
     figures[SETTLED] = max(log.settled_at() - result.started, elapsed)
     figures[CPU_PER_PUT] = 1e6 * result.cpu_seconds / shape.puts
-    figures |= counts.of_space(site, shape, result.disk_bytes, result.peaks)
+    figures |= counts.of_space(site, shape, disk.written(result.disk_bytes), result.peaks)
     return Measurement(figures | counts.of_jobs([log]), log.stats(), seconds)
 
 
@@ -75,11 +83,26 @@ def compare(job: Job, writer: Writer = RANDOM) -> Round:
     return job.each(lambda engine, site: measure(job, writer, engine, site))
 
 
-def compare_and_read(job: Job, phase_millis: int = 0) -> Round:
+def confined(sites: dict[Engine, Site], stack: ExitStack) -> dict[Engine, Site]:
+    """Each engine reads through a page cache, in a cgroup of its own."""
+    data = min(allocated_bytes(site.db) for site in sites.values())
+    limits = cgroups.memory(max(data // DATA_PER_MEMORY, LEAST_MEMORY))
+    engines = {}
+    for engine, site in sites.items():
+        evict(site.db)
+        launcher = stack.enter_context(cgroups.launcher(limits))
+        options = (*engine.options, "use_direct_reads=0")
+        engines[replace(engine, launcher=launcher, options=options)] = site
+    return engines
+
+
+def compare_and_read(job: Job, phase_millis: int = 0, confine: bool = False) -> Round:
     """Reads mean something only beside another engine's, so one alone makes none."""
-    with job.sites() as sites:
+    with job.sites() as sites, ExitStack() as stack:
         results = {e.name: measure(job, RANDOM, e, s) for e, s in sites.items()}
         if len(sites) > 1:
-            for name, figures in reads.compare(sites, job.shape, phase_millis).items():
+            readers = confined(sites, stack) if confine else sites
+            found = reads.compare(readers, job.shape, phase_millis)
+            for name, figures in found.items():
                 results[name].figures |= figures
     return results

@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine import TITLES, engines
 from errors import BenchError
@@ -26,6 +26,7 @@ class Step:
     def job(self, setup: Setup, earlier: Results) -> Job:
         shape = self.workload.shape.scaled(setup.scale)
         chosen = [engines(shape)[e].with_settings(setup.settings) for e in self.engines]
+        chosen = [replace(e, one_disk=self.workload.one_disk) for e in chosen]
         return Job(setup, shape, chosen, earlier)
 
 

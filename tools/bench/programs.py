@@ -44,8 +44,8 @@ def db_bench_flags(shape: Shape) -> list[str]:
 
 
 def options_string(engine: Engine, site: Site, shape: Shape, reads: bool) -> str:
-    """Reads are direct, so what a load left in the page cache is no factor."""
-    options = [*shape.options(), *engine.options, f"use_direct_reads={int(reads)}"]
+    """Reads are direct, unless the engine has a page cache of its own."""
+    options = [*shape.options(), f"use_direct_reads={int(reads)}", *engine.options]
     if wal_dir := site.wal_dir(engine):
         options.append(f"wal_dir={wal_dir}")
     return ";".join(options)

@@ -24,12 +24,14 @@ def measure(job: Job, engine: Engine, site: Site) -> Measurement:
     arguments = ["service", f"--scale={job.setup.scale}"]
     peaks = Peaks()
     os.sync()
+    disk = counts.DiskMeter(engine, site)
     with new_trial(
         BIN / "field_bench", arguments, engine, site, TIMEOUT_SECONDS
     ) as run:
         run.work(peaks)
         settled = time.time()
-        space = counts.of_space(site, job.shape, written_bytes(run.child.pid), peaks)
+        written = disk.written(written_bytes(run.child.pid))
+        space = counts.of_space(site, job.shape, written, peaks)
         measured, _ = run.finish()
     own = measured.figures
     figures = {

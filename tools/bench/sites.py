@@ -38,8 +38,8 @@ class Site:
         return ";".join(filter(None, [own, remote]))
 
     def wal_dir(self, engine: Engine) -> Path | None:
-        """Every engine's WAL is on the fast device. nvm_dir puts it there itself."""
-        return None if engine.on_nvm else self.fast / "wal"
+        """Nothing if it stays in the DB directory, or nvm_dir moves it."""
+        return None if engine.on_nvm or engine.one_disk else self.fast / "wal"
 
     def per_second(self) -> list[int]:
         text = self.report.read_text() if self.report.exists() else ""

@@ -64,7 +64,7 @@ def new_trial(
 ) -> Iterator[Trial]:
     command = [
         *(str(binary), *arguments, "--take_turns", f"--dir={site.root}"),
-        *(f"--nvm_dir={site.fast}", f"--wal_on_nvm={not engine.on_nvm}"),
+        *(f"--nvm_dir={site.fast}", f"--wal_on_nvm={bool(site.wal_dir(engine))}"),
         f"--options={';'.join(engine.options)}",
     ]
     with (

@@ -34,10 +34,13 @@ class Workload:
     rounds: int = 3  # In the full profile.
     # The figures to show, if not all.
     shown: tuple[str, ...] = ()
+    # Whether WALs are on the disk, and its bytes are counted at the device.
+    one_disk: bool = False
 
 
 WITH_BLOBDB = ("stock", "blobdb", "shale")
 ZIPFIAN = partial(load.compare, writer=load.zipfian)
+ASCENDING = partial(load.compare, writer=load.SEQUENTIAL)
 VALUE_SIZES = {"100b": 100, "1k": 1024, "4k": 4096, "16k": 16384, "64k": 65536}
 
 
@@ -57,7 +60,7 @@ def of_value_size(label: str, size: int) -> list[Workload]:
             f"sequential-{label}",
             f"Sequential puts of {size:,} B",
             shape,
-            partial(load.compare, writer=load.SEQUENTIAL),
+            ASCENDING,
             rounds=rounds,
         ),
     ]
@@ -72,14 +75,14 @@ MAIN = [
         WITH_BLOBDB,
         together=True,
     ),
-    Workload("deep", "Random puts of 4 KB, 40 times L0", DEEP, engines=WITH_BLOBDB),
+    Workload("deep", "Random puts of 4 KB, 600 times the memtable", DEEP, engines=WITH_BLOBDB),
     Workload("small", "Random puts of 200 B, with LZ4 and Bloom filters", SMALL),
     Workload(
         "service",
         "Uneven puts and Gets in 20 DBs of 8 families",
         service.SHAPE,
         service.compare,
-        others=("blobdb", "universal", "tiers-off", "shale-blobdb"),
+        others=("blobdb", "universal", "tiers-off", "auto", "shale-blobdb"),
     ),
 ]
 
@@ -110,7 +113,7 @@ FULL = [
         FIFTH,
         ycsb.compare,
         ("tiers-off", "shale"),
-        others=("shale-blobdb", "shale-l0", "shale-remote"),
+        others=("auto", "shale-blobdb", "shale-l0", "shale-remote"),
         together=True,
     ),
     Workload("cost-4g", "load, with 4 GB", replace(LOAD, puts=1_000_000), rounds=1),
@@ -141,6 +144,8 @@ BY_NAME_ONLY = [
         replace(LOAD, puts=3 * LOAD.puts, puts_per_key=3),
     ),
     Workload("small-threads", "small, from 8 threads", replace(SMALL, threads=8)),
+    Workload("small-ascending", "Ascending puts of 200 B", SMALL, ASCENDING),
+    Workload("tiny", "small, with values of 100 B", replace(SMALL, value_size=100)),
     Workload("small-zipfian", "Zipfian overwrites of 200 B", SMALL, ZIPFIAN),
     Workload(
         "deep-l0",
@@ -166,11 +171,32 @@ DEMO = [
         "demo-load",
         "Random puts of 4 KB",
         replace(LOAD, puts=1_500_000, l0_size=int(0.6 * GIB)),
-        engines=("tiers-off", "shale"),
+        engines=("tiers-off", "auto", "shale"),
         shown=(load.THROUGHPUT, load.WORST_SECOND, load.SETTLED, counts.SSD),
+        one_disk=True,
     ),
     replace(REMOTE, name="demo-remote", engines=("tiers-off", "shale-remote")),
 ]
 
-WORKLOADS = {w.name: w for w in [*FULL, *BY_NAME_ONLY, *DEMO]}
-PROFILES = {"short": MAIN, "counts": MAIN, "full": FULL, "demo": DEMO}
+ON_NVM = {w.name: w for w in [*FULL, *BY_NAME_ONLY]}
+
+
+def on_one_disk(name: str) -> Workload:
+    workload = ON_NVM[name]
+    return replace(
+        workload,
+        name=f"ssd-{name}",
+        about=f"{workload.about}; with the WAL on the SSD too",
+        engines=tuple("auto" if e == "shale" else e for e in workload.engines),
+        one_disk=True,
+    )
+
+
+SSD = [
+    replace(on_one_disk("load"), measure=partial(load.compare_and_read, confine=True)),
+    *map(on_one_disk, ["deep", "small", "service", "ycsb"]),
+]
+SSD_BY_NAME = map(on_one_disk, ["overwrite", "load-capped", "cost-40g"])
+
+WORKLOADS = ON_NVM | {w.name: w for w in [*SSD, *SSD_BY_NAME, *DEMO]}
+PROFILES = {"short": MAIN, "ssd": SSD, "counts": MAIN, "full": FULL, "demo": DEMO}

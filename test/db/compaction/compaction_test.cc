@@ -329,17 +329,7 @@ TEST_F(CompactionTest, SmallestBudgetWorksWithDefaultOptions) {
 
 // facebook/rocksdb 3717: stuck for days at 36 files under a custom comparator.
 TEST_F(CompactionTest, StockDbStuckAt36FilesOpensAndDrains) {
-  class Custom : public Comparator {
-   public:
-    const char* Name() const override { return "test.Custom"; }
-    int Compare(const Slice& a, const Slice& b) const override {
-      return a.compare(b);
-    }
-    void FindShortestSeparator(std::string*, const Slice&) const override {}
-    void FindShortSuccessor(std::string*) const override {}
-  };
-  static const Custom kCustom;
-  options_.comparator = &kCustom;
+  options_.comparator = OpaqueComparator();
   options_.disable_auto_compactions = true;
   options_.write_buffer_size = kMiB;
   ASSERT_OK(TryOpen());

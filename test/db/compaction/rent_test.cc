@@ -28,6 +28,7 @@ class Script {
     for (ColumnHoldings& column : held_.columns) {
       column.weight = column.bytes;
       held_.l0_bytes += column.bytes;
+      held_.waste_bytes += column.repeated_bytes + column.replacing_bytes;
       held_.base_bytes += column.base_bytes;
     }
     held_.top.columns = held_.buried.columns = held_.columns.size();
@@ -38,8 +39,8 @@ class Script {
   }
 
   std::string Moves() const {
-    static constexpr const char* kCauses[] = {"budget",  "due",   "reads",
-                                              "garbage", "loose", "idle"};
+    static constexpr const char* kCauses[] = {
+        "budget", "due", "reads", "garbage", "loose", "idle", "space"};
     std::string text;
     for (const Move& move : Decide(held_, now_)) {
       text += text.empty() ? "" : ", ";
@@ -72,6 +73,8 @@ class Script {
           word == "due" ? Moment::Due::kCell : Moment::Due::kWideFile;
     } else if (word == "folding") {
       now_.may_fold = false;
+    } else if (word == "resting") {
+      now_.writing = false;
     } else if (word == "new_keys") {
       now_.base_overwrites = 0;
     } else if (std::isdigit(word[0]) != 0 || word[0] == '(') {
@@ -85,6 +88,7 @@ class Script {
       *std::map<std::string, bool*>{{"busy", &now_.columns.back().busy},
                                     {"over", &now_.over_budget},
                                     {"full", &now_.nearly_full},
+                                    {"auto", &held_.open_ended},
                                     {"idle", &now_.idle}}
            .at(word) = true;
     }
@@ -98,6 +102,10 @@ class Script {
         {"base", &column.base_bytes},
         {"dead", &column.dead_bytes},
         {"spare", &column.spare_bytes},
+        {"repeated", &column.repeated_bytes},
+        {"replacing", &column.replacing_bytes},
+        {"live", &held_.live_bytes},
+        {"room", &now_.garbage_room},
         {"loose", &column.loose_files},
         {"loose_bytes", &column.loose_bytes},
         {"plain", &column.plain_files},
@@ -148,6 +156,26 @@ TEST(RentTest, GarbageDrainsAColumnThatItWouldHalve) {
       << "stock would wait too";
   EXPECT_EQ(Moves("column bytes=1K base=300M dead=300M rows=1"),
             "drain 0 for garbage");
+}
+
+TEST(RentTest, WithNoBudgetTheMostWastefulColumnDrainsForSpace) {
+  const std::string l0 =
+      "column bytes=70M repeated=15M  column bytes=80M repeated=35M "
+      "rows=9 live=100M ";
+  const std::string both = "drain 1 for space, drain 0 for space";
+  EXPECT_EQ(Moves(l0 + "resting"), "") << "a budget bounds it";
+  EXPECT_EQ(Moves(l0 + "auto"), "");
+  EXPECT_EQ(Moves(l0 + "auto resting"), both);
+  EXPECT_EQ(Moves(l0 + "auto resting busy"), "") << "that job will do";
+  EXPECT_EQ(Moves(l0 + "auto resting rows=3"), "") << "stock would wait too";
+  EXPECT_EQ(Moves(l0 + "auto room=40M rows=3"), both);
+}
+
+TEST(RentTest, GarbageUnderL0LeavesItLessButNotNothing) {
+  const std::string l0 = "column bytes=20M rows=9 auto resting live=100M ";
+  EXPECT_EQ(Moves(l0 + "replacing=15M deeper=95M"), "");
+  EXPECT_EQ(Moves(l0 + "replacing=15M deeper=120M"), "drain 0 for space");
+  EXPECT_EQ(Moves(l0 + "replacing=4M deeper=150M"), "");
 }
 
 TEST(RentTest, LooseRowsDrainAtTheTriggerWhileThatIsCheapAndElseFold) {

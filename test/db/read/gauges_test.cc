@@ -250,16 +250,7 @@ TEST_F(GaugesTest, CellsOfAnotherExtractorOrNoneHideNothing) {
 }
 
 TEST_F(GaugesTest, GetsUseTheFilterThatACustomComparatorWasGiven) {
-  class Custom : public Comparator {
-    const char* Name() const override { return "test.Custom"; }
-    int Compare(const Slice& a, const Slice& b) const override {
-      return a.compare(b);
-    }
-    void FindShortestSeparator(std::string*, const Slice&) const override {}
-    void FindShortSuccessor(std::string*) const override {}
-  };
-  static const Custom kCustom;
-  options_.comparator = &kCustom;
+  options_.comparator = OpaqueComparator();
   for (const bool whole_keys : {true, false}) {
     path_ = disk_ / (whole_keys ? "keys" : "prefixes");
     FilterByPrefix(whole_keys);

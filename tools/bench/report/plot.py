@@ -11,15 +11,18 @@ from results import Results
 from shape import LOAD
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = {"shale": "#0072B2", "stock": "#D55E00", "blobdb": "#009E73"}
+COLOURS = {
+    "auto": "#0072B2",
+    "shale": "#CC79A7", "stock": "#D55E00", "blobdb": "#009E73"}
 
 
 def draw(results: Results, path: Path) -> bool:
     """Of each engine's median round. Returns whether there was anything to draw."""
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     axes = figure.subplots()
+    load = "ssd-load" if "ssd-load" in results.workloads else "load"
     for engine, colour in COLOURS.items():
-        rounds = [m for m in results.measurements("load", engine) if m.per_second]
+        rounds = [m for m in results.measurements(load, engine) if m.per_second]
         if rounds:
             rounds.sort(key=lambda m: m.figures[THROUGHPUT])
             median = rounds[(len(rounds) - 1) // 2]

@@ -28,22 +28,22 @@ def summarize(values: list[float]) -> str:
 def figures(results: Results, workload: str, timed: bool = True) -> Table:
     """Each engine's figures, and Shale's ratio to the others within each round."""
     engines = results.engines(workload)
-    ours = "shale" if "shale" in engines else engines[-1]
-    others = [engine for engine in engines if engine != ours]
-    ratios = [f"{title(ours)} / {title(other)}" for other in others]
+    own = [engine for engine in ("auto", "shale") if engine in engines] or engines[-1:]
+    pairs = [(ours, other) for ours in own for other in engines if other not in own]
+    ratios = [f"{title(ours)} / {title(other)}" for ours, other in pairs]
     rows = [[f"`{workload}`", *map(title, engines), *ratios]]
     measured = [m for r in results.workloads[workload] for m in r.values()]
     for name in WORKLOADS[workload].shown or {
         n: 0 for m in measured for n in m.figures
     }:
         cells = [results.values(workload, engine, name) for engine in engines]
-        cells += [results.ratios(workload, name, ours, other) for other in others]
+        cells += [results.ratios(workload, name, ours, other) for ours, other in pairs]
         if name == reads.MARGIN:
-            cells[len(engines) :] = [[] for _ in others]
+            cells[len(engines) :] = [[] for _ in pairs]
         if any(cells) and (timed or name not in TIMES):
             rows.append([name, *map(summarize, cells)])
     rounds = [str(len(results.measurements(workload, engine))) for engine in engines]
-    return [*rows, ["rounds", *rounds, *("" for _ in others)]]
+    return [*rows, ["rounds", *rounds, *("" for _ in pairs)]]
 
 
 def stats(results: Results) -> Table:
