@@ -8,7 +8,8 @@
 // - between applying evictions and acknowledging them, and
 // - between withdrawing a link and clearing the tables that belong to it.
 //
-// mutex_ guards the members below it, and is never held across the network.
+// mutex_ guards the members below it, and is never held across the network. A
+// read that the pool serves does not take it, unless no lane is idle.
 
 #pragma once
 

@@ -51,38 +51,35 @@ void Deliver(const Piece& piece, const char* copy, uint64_t unit_length,
   }
 }
 
-// One round trip for the pieces from `*next` on, or as many as fit.
-void FetchBatch(Core& core, Link& link, const Link::Lane& lane,
-                const OpenFile& file, const std::vector<Piece>& pieces,
-                Deadline deadline, size_t* next, std::vector<Piece>* missing) {
+// One round trip for the pieces from `*next` on, or as many as fit. The caller
+// holds a pass, under which it found `link` to be the pool's.
+void FetchBatch(const Link& link, const Link::Lane& lane, const OpenFile& file,
+                const std::vector<Piece>& pieces, Deadline deadline,
+                size_t* next, std::vector<Piece>* missing) {
   std::array<PoolRead, kMaxPoolReads> reads;
   std::array<const Piece*, kMaxPoolReads> batch;
   size_t count = 0;
   size_t bytes = 0;
+  for (; *next < pieces.size() && count < kMaxPoolReads; ++*next) {
+    const Piece& piece = pieces[*next];
+    const Placement placement = file.placements[piece.unit()].load();
+    if (placement == kNotResident) {
+      missing->push_back(piece);
+      continue;
+    }
+    const Span span =
+        CheckableSpan(SpanOf(piece), UnitLength(file.size, piece.unit()));
+    if (bytes + span.size() > kMaxPoolReadBytes) {
+      break;
+    }
+    bytes += span.size();
+    reads[count] = {SlotOffset(placement) + span.begin, span.size()};
+    batch[count++] = &piece;
+  }
   const char* copy = nullptr;
-  {
-    const ReadGate::Pass pass(core.gate());
-    const bool usable = core.pool_link() == &link && !lane->broken();
-    for (; *next < pieces.size() && count < kMaxPoolReads; ++*next) {
-      const Piece& piece = pieces[*next];
-      const Placement placement = file.placements[piece.unit()].load();
-      if (!usable || placement == kNotResident) {
-        missing->push_back(piece);
-        continue;
-      }
-      const Span span =
-          CheckableSpan(SpanOf(piece), UnitLength(file.size, piece.unit()));
-      if (bytes + span.size() > kMaxPoolReadBytes) {
-        break;
-      }
-      bytes += span.size();
-      reads[count] = {SlotOffset(placement) + span.begin, span.size()};
-      batch[count++] = &piece;
-    }
-    if (count > 0) {
-      lane->Check(lane->stream().ReadPool(reads.data(), count, deadline, &copy))
-          .PermitUncheckedError();
-    }
+  if (count > 0) {
+    lane->Check(lane->stream().ReadPool(reads.data(), count, deadline, &copy))
+        .PermitUncheckedError();
   }
   for (size_t i = 0; i < count; ++i) {
     if (lane->broken()) {
@@ -93,6 +90,38 @@ void FetchBatch(Core& core, Link& link, const Link::Lane& lane,
       copy += reads[i].size;
     }
   }
+}
+
+// Calls `use` with the pool's link and one of its lanes, under a pass. Returns
+// false if there is no such pair, or if the lane broke.
+template <typename Use>
+bool WithPoolLane(Core& core, bool bulk, Deadline deadline, Use use) {
+  {
+    // The pass keeps the link alive, and outlasts the lane.
+    const ReadGate::Pass pass(core.gate());
+    Link* link = core.pool_link();
+    if (link == nullptr || link->welcome().access != PoolAccess::kMagic) {
+      return false;
+    }
+    Link::Lane lane;
+    if (link->TryBorrow(bulk, &lane)) {
+      use(*link, lane);
+      return !lane->broken();
+    }
+  }
+  // Dialling or waiting must not hold up the refresher, so it precedes a pass.
+  const std::shared_ptr<Link> link = core.CurrentLink();
+  Link::Lane lane;
+  if (link == nullptr || link->welcome().access != PoolAccess::kMagic ||
+      !link->Borrow(bulk, deadline, &lane).ok()) {
+    return false;
+  }
+  const ReadGate::Pass pass(core.gate());
+  if (core.pool_link() != link.get()) {
+    return false;
+  }
+  use(*link, lane);
+  return !lane->broken();
 }
 
 // The pieces [first, first + count) fit in one request.
@@ -153,24 +182,24 @@ IOStatus Transfer(const Link::Lane& lane, ReadRequest* request,
 
 void FetchUnlessMagic(Core& core, const OpenFile& file, bool bulk,
                       Deadline deadline, std::vector<Piece>* pieces) {
+  // What a mapped pool has lost stays whole for its RPC.
   if (std::none_of(pieces->begin(), pieces->end(), [&](const Piece& piece) {
-        return file.placements[piece.unit()].load() != kNotResident;
+        return !piece.magic_miss &&
+               file.placements[piece.unit()].load() != kNotResident;
       })) {
-    return;
-  }
-  // Borrowing can wait, and so must come before the pass.
-  const std::shared_ptr<Link> link = core.CurrentLink();
-  Link::Lane lane;
-  if (link == nullptr || link->welcome().access != PoolAccess::kMagic ||
-      !link->Borrow(bulk, deadline, &lane).ok()) {
     return;
   }
   const std::vector<Piece> parts =
       Split(*pieces, kMaxPoolReadBytes - kPageSize);
   pieces->clear();
-  for (size_t next = 0; next < parts.size();) {
-    FetchBatch(core, *link, lane, file, parts, deadline, &next, pieces);
+  size_t next = 0;
+  const auto fetch = [&](const Link& link, const Link::Lane& lane) {
+    FetchBatch(link, lane, file, parts, deadline, &next, pieces);
+  };
+  while (next < parts.size() && WithPoolLane(core, bulk, deadline, fetch)) {
   }
+  pieces->insert(pieces->end(), parts.begin() + static_cast<ptrdiff_t>(next),
+                 parts.end());
 }
 
 IOStatus FetchByRpc(Core& core, const OpenFile& file, bool bulk,

@@ -11,6 +11,7 @@ constexpr std::chrono::seconds kIdleLaneLife{30};
 constexpr Millis kRedialDelay{200};
 
 static_assert(1 + kMaxLanes + kUploadLanes < kMaxConnectionsPerSession);
+static_assert(kMaxLanes <= IdleLanes::kCapacity);
 
 }  // namespace
 
@@ -103,45 +104,89 @@ IOStatus Link::Join(bool reads_pool, Deadline deadline,
   return IOStatus::OK();
 }
 
-IOStatus Link::Borrow(bool bulk, Deadline deadline, Lane* lane) {
-  std::unique_lock lock(mutex_);
-  Connection* connection = nullptr;
-  IOStatus refusal;
-  while (connection == nullptr) {
-    if (broken()) {
-      return Outage("the connection was lost");
+bool Link::Admit(bool bulk) {
+  if (!bulk) {
+    return true;
+  }
+  for (size_t count = bulk_lanes_; count < kMaxBulkLanes;) {
+    if (bulk_lanes_.compare_exchange_weak(count, count + 1)) {
+      return true;
     }
-    const bool admitted = !bulk || bulk_lanes_ < kMaxBulkLanes;
-    if (admitted && !idle_.empty()) {
-      connection = idle_.back().connection;
-      idle_.pop_back();
-      bulk_lanes_ += bulk;
-    } else if (Expired(deadline)) {
-      return refusal.ok() ? Outage("no connection came free in time") : refusal;
-    } else if (admitted && lanes_ < kMaxLanes &&
-               (lanes_ == 0 || Expired(next_dial_))) {
+  }
+  return false;
+}
+
+void Link::Dismiss(bool bulk) {
+  if (bulk) {
+    --bulk_lanes_;
+  }
+}
+
+void Link::Lend(Connection* connection, bool bulk, Lane* lane) {
+  lane->link_ = this;
+  lane->connection_ = connection;
+  lane->bulk_ = bulk;
+}
+
+bool Link::TryBorrow(bool bulk, Lane* lane) {
+  // While some wait, a newcomer must not snatch what they were woken for.
+  if (broken() || waiters_ > 0 || !Admit(bulk)) {
+    return false;
+  }
+  if (Connection* connection = idle_.Take()) {
+    Lend(connection, bulk, lane);
+    return true;
+  }
+  Dismiss(bulk);
+  return false;
+}
+
+IOStatus Link::Borrow(bool bulk, Deadline deadline, Lane* lane) {
+  if (TryBorrow(bulk, lane)) {
+    return IOStatus::OK();
+  }
+  ++waiters_;
+  IOStatus s = AwaitLane(bulk, deadline, lane);
+  --waiters_;
+  return s;
+}
+
+IOStatus Link::AwaitLane(bool bulk, Deadline deadline, Lane* lane) {
+  std::unique_lock lock(mutex_);
+  IOStatus refusal;
+  while (!broken()) {
+    const bool admitted = Admit(bulk);
+    Connection* connection = admitted ? idle_.Take() : nullptr;
+    const bool dials = admitted && connection == nullptr &&
+                       !Expired(deadline) && lanes_ < kMaxLanes &&
+                       (lanes_ == 0 || Expired(next_dial_));
+    if (dials) {
       ++lanes_;
-      bulk_lanes_ += bulk;
+      --waiters_;  // Others need not lock for as long as this takes.
       lock.unlock();
       refusal =
           Join(welcome_.access == PoolAccess::kMagic, deadline, &connection);
       lock.lock();
-      if (!refusal.ok()) {
-        // Short of connections or of lockable memory, share what there is.
-        bulk_lanes_ -= bulk;
-        next_dial_ = After(kRedialDelay);
-        if (--lanes_ == 0) {
-          return refusal;
-        }
+      ++waiters_;
+    }
+    if (connection != nullptr) {
+      Lend(connection, bulk, lane);
+      return IOStatus::OK();
+    }
+    Dismiss(bulk && admitted);
+    if (dials) {
+      // Short of connections or of lockable memory, share what there is.
+      next_dial_ = After(kRedialDelay);
+      if (--lanes_ == 0) {
+        return refusal;
       }
+    } else if (Expired(deadline)) {
+      return refusal.ok() ? Outage("no connection came free in time") : refusal;
     } else {
       lane_returned_.wait_until(lock, std::min(deadline, After(kRedialDelay)));
     }
   }
-  lane->link_ = this;
-  lane->connection_ = connection;
-  lane->bulk_ = bulk;
-  return IOStatus::OK();
+  return Outage("the connection was lost");
 }
 
 Link::Lane::~Lane() {
@@ -151,15 +196,19 @@ Link::Lane::~Lane() {
 }
 
 void Link::GiveBack(const Lane& lane) {
-  std::unique_ptr<Connection> closed;  // Destroyed outside the lock.
-  const std::lock_guard lock(mutex_);
-  bulk_lanes_ -= lane.bulk_;
-  if (lane->broken()) {
-    closed = ForgetLocked(lane.connection_);
-  } else {
-    idle_.push_back({lane.connection_, After(kIdleLaneLife)});
+  const bool lost = lane->broken();
+  if (!lost) {
+    idle_.Put(lane.connection_, After(kIdleLaneLife));
   }
-  lane_returned_.notify_all();
+  Dismiss(lane.bulk_);
+  if (lost || waiters_ > 0) {
+    std::unique_ptr<Connection> closed;  // Destroyed outside the lock.
+    const std::lock_guard lock(mutex_);
+    if (lost) {
+      closed = ForgetLocked(lane.connection_);
+    }
+    lane_returned_.notify_all();
+  }
 }
 
 std::unique_ptr<Connection> Link::ForgetLocked(Connection* connection) {
@@ -205,9 +254,8 @@ void Link::Break() {
 void Link::Trim() {
   std::unique_ptr<Connection> closed;  // Destroyed outside the lock.
   const std::lock_guard lock(mutex_);
-  if (idle_.size() > 1 && Expired(idle_.front().close_at)) {
-    closed = ForgetLocked(idle_.front().connection);
-    idle_.erase(idle_.begin());
+  if (Connection* surplus = idle_.TakeSurplus()) {
+    closed = ForgetLocked(surplus);
   }
 }
 

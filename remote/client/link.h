@@ -2,8 +2,13 @@
 // refresher thread, and lanes, which callers borrow.
 //
 // A lane carries one caller's requests at a time, so nobody waits behind
-// another's slow miss or bulk transfer. Lanes are dialled on demand. Thread-
-// safe; mutex_ is never held across the network.
+// another's slow miss or bulk transfer. Lanes are dialled on demand.
+//
+// Thread-safe. An idle lane is borrowed and returned without a lock. mutex_ is
+// for dialling, closing and waiting, and is never held across the network. A
+// waiter counts itself in waiters_ and then looks for a lane; whoever returns a
+// lane then looks at waiters_. All four steps are sequentially consistent, so
+// either the waiter finds the lane or it is woken.
 
 #pragma once
 
@@ -15,6 +20,7 @@
 #include <string>
 #include <vector>
 
+#include "shale/remote/client/idle_lanes.h"
 #include "shale/remote/transport/connection.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
@@ -47,6 +53,8 @@ class Link {
     bool bulk_ = false;
   };
   IOStatus Borrow(bool bulk, Deadline deadline, Lane* lane);
+  // Takes no lock, and so fails where Borrow would dial or wait.
+  bool TryBorrow(bool bulk, Lane* lane);
 
   // One request on a lane. If its fate is unknown, the link is broken, so that
   // it cannot take effect after a later one.
@@ -81,10 +89,6 @@ class Link {
   const char* mapped_pool() const { return mapped_pool_; }
 
  private:
-  struct IdleLane {
-    Connection* connection;
-    Deadline close_at;
-  };
   struct UploadLane {
     std::mutex mutex;  // Held by its user, whose every step has a deadline.
     Connection* connection = nullptr;
@@ -94,6 +98,11 @@ class Link {
                      Welcome* welcome) const;
   IOStatus AcceptPool(Connection& connection, Deadline deadline) const;
   IOStatus Join(bool reads_pool, Deadline deadline, Connection** connection);
+  // Counts a bulk borrower in, unless there are too many.
+  bool Admit(bool bulk);
+  void Dismiss(bool bulk);
+  void Lend(Connection* connection, bool bulk, Lane* lane);
+  IOStatus AwaitLane(bool bulk, Deadline deadline, Lane* lane);
   void GiveBack(const Lane& lane);
   std::unique_ptr<Connection> ForgetLocked(Connection* connection);
 
@@ -106,15 +115,18 @@ class Link {
   std::unique_ptr<Connection> control_;
   const char* mapped_pool_ = nullptr;
 
-  std::array<UploadLane, kUploadLanes> upload_lanes_;
+  // Every borrower reads these two, so they lie among the constants.
   std::atomic<bool> broken_{false};
+  std::atomic<size_t> waiters_{0};
+
+  IdleLanes idle_;
+  std::atomic<size_t> bulk_lanes_{0};
+  std::array<UploadLane, kUploadLanes> upload_lanes_;
 
   std::mutex mutex_;
   std::condition_variable lane_returned_;
   std::vector<std::unique_ptr<Connection>> connections_;
-  std::vector<IdleLane> idle_;  // The most recently used is last.
-  size_t lanes_ = 0;            // Idle, borrowed or being dialled.
-  size_t bulk_lanes_ = 0;
+  size_t lanes_ = 0;    // Idle, borrowed or being dialled.
   Deadline next_dial_;  // Spares a server that has just refused a lane.
 };
 

@@ -16,6 +16,16 @@ void Require(const IOStatus& s) {
 
 }  // namespace
 
+std::vector<std::string> OneSidedTransports() {
+  std::vector<std::string> transports;
+  for (const std::string& transport : TestTransports()) {
+    if (transport == "shm" || transport == "rdma") {
+      transports.push_back(transport);
+    }
+  }
+  return transports;
+}
+
 testing::AssertionResult Succeeded(const IOStatus& s) {
   return testing::AssertionResult(s.ok()) << s.ToString();
 }

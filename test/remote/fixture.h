@@ -23,6 +23,9 @@ namespace ROCKSDB_NAMESPACE::shale::remote {
 inline constexpr char kId[] = "0123456789abcdef0123456789abcdef";
 inline constexpr char kOtherId[] = "fedcba9876543210fedcba9876543210";
 
+// Those of TestTransports that have a pool.
+std::vector<std::string> OneSidedTransports();
+
 testing::AssertionResult Succeeded(const IOStatus& s);
 // Whether `s` has the given code, and says `words`.
 testing::AssertionResult Failed(const IOStatus& s, Code code,
@@ -57,7 +60,7 @@ class RemoteTest : public testing::TestWithParam<std::string> {
   // A bare session, for sending single messages.
   std::shared_ptr<Link> NewLink(bool wants_pool = false);
 
-  bool HasPool() const { return GetParam() != "tcp"; }
+  bool HasPool() const { return GetParam() == "shm" || GetParam() == "rdma"; }
   // Waits until the client reads the byte at `offset` one-sidedly.
   static bool BecomesOneSided(Client& client, const FSRandomAccessFile& file,
                               uint64_t offset, const IOOptions& options);

@@ -113,11 +113,6 @@ class OneSided : public Pool {
   void ExpectCleanRace(uint64_t reads);
 };
 
-std::vector<std::string> OneSidedTransports() {
-  std::vector<std::string> transports = TestTransports();
-  transports.erase(std::find(transports.begin(), transports.end(), "tcp"));
-  return transports;
-}
 INSTANTIATE_TEST_SUITE_P(On, OneSided, testing::ValuesIn(OneSidedTransports()),
                          [](const auto& test) { return test.param; });
 
