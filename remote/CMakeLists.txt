@@ -35,8 +35,8 @@ shale_program(remote_bench EXCLUDE_FROM_ALL ${SHALE_SOURCE_DIR}/tools/remote_ben
 target_link_libraries(remote_bench PRIVATE shale_test_server)
 
 shale_test(remote_test ${tests}/conformance_test.cc ${tests}/failure_test.cc
-  ${tests}/fixture.cc ${tests}/guard_test.cc ${tests}/lanes_test.cc
-  ${tests}/residency_test.cc ${tests}/unit_test.cc)
+  ${tests}/fixture.cc ${tests}/guard_test.cc ${tests}/kernel_test.cc
+  ${tests}/lanes_test.cc ${tests}/rdma_test.cc ${tests}/residency_test.cc ${tests}/unit_test.cc)
 target_link_libraries(remote_test PRIVATE shale_test_server
   PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING)
 

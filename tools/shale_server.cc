@@ -2,7 +2,9 @@
 
 #include <gflags/gflags.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <string>
@@ -19,7 +21,7 @@ DEFINE_string(memory, "0",
               "the pool, 8M or more, such as 512M, 8g, 8GB or 8GiB");
 DEFINE_string(secret_file, "",
               "has the shared secret, 16 bytes or more; required to listen "
-              "anywhere but on loopback or a socket");
+              "anywhere but on tcp loopback or a socket");
 DEFINE_string(metrics, "", "serve Prometheus metrics at HOST:PORT/metrics");
 DEFINE_string(disk_limit, "", "refuse to store more than this size");
 DEFINE_uint64(
@@ -77,7 +79,7 @@ int UsageError(const std::string& message) {
   return 2;
 }
 
-int Serve(const ServerOptions& options) {
+int Serve(ServerOptions options) {
   // Every connection takes a descriptor, or three over rdma.
   for (const auto resource : {RLIMIT_NOFILE, RLIMIT_MEMLOCK}) {
     rlimit limit{};
@@ -92,6 +94,11 @@ int Serve(const ServerOptions& options) {
   sigaddset(&stop, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop, nullptr);
 
+  std::atomic<bool> deaf{false};
+  options.on_deafness = [&] {
+    deaf = true;
+    kill(getpid(), SIGTERM);
+  };
   std::unique_ptr<Server> server;
   if (const IOStatus s = Server::Start(options, &server); !s.ok()) {
     Log(s.getState());
@@ -110,7 +117,7 @@ int Serve(const ServerOptions& options) {
   sigwait(&stop, &received);
   server.reset();
   Log("stopped");
-  return 0;
+  return deaf ? 1 : 0;
 }
 
 int Main(int argc, char** argv) {
@@ -147,7 +154,7 @@ int Main(int argc, char** argv) {
     return UsageError(
         "--listen, --dir and a --memory of 8M or more are needed");
   }
-  return Serve(options);
+  return Serve(std::move(options));
 }
 
 }  // namespace

@@ -24,13 +24,15 @@ IOStatus Link::Open(const Endpoint& endpoint, const std::string& secret,
   opened->secret_ = secret;
   opened->wants_pool_ = wants_pool;
   opened->serial_ = serial;
+  SHALE_REMOTE_TRY(NewTicket(&opened->ticket_));
   std::unique_ptr<Stream> stream;
   IOStatus s;
   for (size_t i = 0; i < addresses.size() && stream == nullptr; ++i) {
     // An address that is silent must leave time for the others.
     const auto left = static_cast<int>(addresses.size() - i);
     opened->address_ = addresses[i];
-    s = Dial(addresses[i], After((deadline - Clock::now()) / left), &stream);
+    s = Dial(addresses[i], After((deadline - Clock::now()) / left), &stream,
+             opened->ticket_);
   }
   SHALE_REMOTE_TRY(s);
   opened->control_ = std::make_unique<Connection>(std::move(stream));
@@ -89,7 +91,7 @@ IOStatus Link::AcceptPool(Connection& connection, Deadline deadline) const {
 IOStatus Link::Join(bool reads_pool, Deadline deadline,
                     Connection** connection) {
   std::unique_ptr<Stream> stream;
-  SHALE_REMOTE_TRY(Dial(address_, deadline, &stream));
+  SHALE_REMOTE_TRY(Dial(address_, deadline, &stream, ticket_));
   auto joined = std::make_unique<Connection>(std::move(stream));
   Welcome welcome;
   SHALE_REMOTE_TRY(Handshake(*joined, deadline, &welcome));

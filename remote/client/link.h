@@ -109,6 +109,7 @@ class Link {
   // Constant once Open returns.
   Address address_;
   std::string secret_;
+  std::string ticket_;
   bool wants_pool_ = false;
   uint64_t serial_ = 0;
   Welcome welcome_;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <liburing.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -14,6 +15,20 @@ namespace {
 constexpr size_t kMaxDescriptors = 2048;
 
 static_assert(kMaxRangesPerRead <= 64, "a batch is tracked in one word");
+
+// Reads are aligned to pages. A file system that states no alignment is taken
+// to need no more, and one that states 0 has no direct IO for the file.
+bool PagesSuitDirectIo(int fd) {
+  struct statx status {};
+  if (statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) != 0 ||
+      (status.stx_mask & STATX_DIOALIGN) == 0) {
+    return true;
+  }
+  const auto suits = [](uint32_t alignment) {
+    return alignment != 0 && kPageSize % alignment == 0;
+  };
+  return suits(status.stx_dio_mem_align) && suits(status.stx_dio_offset_align);
+}
 
 }  // namespace
 
@@ -55,6 +70,10 @@ IOStatus DescriptorCache::Get(const std::shared_ptr<Blob>& blob,
     return SystemError("opening", blob->path, error);
   }
   *fd = std::make_shared<Descriptor>(opened);
+  if (!PagesSuitDirectIo(opened) && fcntl(opened, F_SETFL, 0) != 0) {
+    const int error = errno;
+    return SystemError("turning direct IO off for", blob->path, error);
+  }
   lock.lock();
   if (!blob->removed && index_.count(blob.get()) == 0) {
     entries_.emplace_front(blob, *fd);

@@ -25,7 +25,8 @@ struct DiskRead {
 IOStatus ReadBlob(const Blob& blob, int fd, const DiskRead& read);
 
 // Keeps the most recently read blobs open for direct IO, so that clients can
-// hold more files than the server has descriptors. Thread-safe.
+// hold more files than the server has descriptors. Where direct IO needs more
+// than page alignment, they are open for buffered IO. Thread-safe.
 class DescriptorCache {
  public:
   IOStatus Get(const std::shared_ptr<Blob>& blob,

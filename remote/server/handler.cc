@@ -97,6 +97,9 @@ IOStatus Handler::Admit(const Greeting& greeting, const Hello& hello,
                        ? sessions_->Create(AccessFor(hello), &session_)
                        : sessions_->Find(hello.session, &session_));
   SHALE_REMOTE_TRY(session_->AddStream(&connection_.stream()));
+  if (leads_session_ && session_->access() != PoolAccess::kNone) {
+    connection_.stream().TrustPeer();
+  }
   welcome->session = session_->id();
   welcome->access = session_->access();
   welcome->frames = context_->cache.frames();

@@ -17,6 +17,8 @@ class Listener {
   virtual int fd() const = 0;
   // Does not wait, and may leave `stream` null.
   virtual IOStatus Accept(std::unique_ptr<Stream>* stream) = 0;
+  // Whether the last Accept failed for good.
+  virtual bool lost() const { return false; }
   // 0 for a Unix socket.
   virtual uint16_t port() const = 0;
 };

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "shale/remote/server/listener.h"
+#include "shale/remote/transport/rdma_device.h"
 #include "shale/remote/transport/rdma_stream.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
@@ -27,6 +28,9 @@ class RdmaListener final : public Listener {
       if (device.domain != nullptr) {
         ibv_dealloc_pd(device.domain);
       }
+      if (device.hold != nullptr) {
+        rdma_free_devices(device.hold);
+      }
     }
     if (events_ != nullptr) {
       rdma_destroy_event_channel(events_);
@@ -35,6 +39,7 @@ class RdmaListener final : public Listener {
 
   IOStatus Listen(Address address) {
     SHALE_REMOTE_TRY(NewEventChannel(&events_));
+    SHALE_REMOTE_TRY(CheckInstalledDevices());
     if (rdma_create_id(events_, &id_, nullptr, RDMA_PS_TCP) != 0) {
       return NetworkError("rdma_create_id", errno);
     }
@@ -58,9 +63,13 @@ class RdmaListener final : public Listener {
                  : NetworkError("rdma_get_cm_event", errno);
     }
     const rdma_cm_event copy = *event;
+    const bool requested = copy.event == RDMA_CM_EVENT_CONNECT_REQUEST;
+    const std::string badge = requested ? BadgeOf(*event) : "";
     rdma_ack_cm_event(event);
-    if (copy.event != RDMA_CM_EVENT_CONNECT_REQUEST) {
-      return Outage(rdma_event_str(copy.event));
+    if (!requested) {
+      lost_ = copy.event == RDMA_CM_EVENT_DEVICE_REMOVAL;
+      return Outage(lost_ ? "its RDMA device was removed"
+                          : rdma_event_str(copy.event));
     }
     IOStatus s = Prepare(copy.id->verbs);
     if (!s.ok()) {
@@ -70,16 +79,20 @@ class RdmaListener final : public Listener {
     const Device& device = devices_[copy.id->verbs];
     auto accepted = std::make_unique<RdmaStream>();
     SHALE_REMOTE_TRY(accepted->Accept(
-        copy.id, device.pool,
+        copy.id, badge, &trusted_, device.pool,
         std::min<int>(copy.param.conn.responder_resources, device.max_reads)));
     *stream = std::move(accepted);
     return IOStatus::OK();
   }
 
+  bool lost() const override { return lost_; }
   uint16_t port() const override { return ntohs(rdma_get_src_port(id_)); }
 
  private:
   struct Device {
+    // A wildcard listener is not told that a device has gone. This list keeps
+    // librdmacm from freeing its context, and reusing the address for another.
+    ibv_context** hold = nullptr;
     ibv_pd* domain = nullptr;
     ibv_mr* pool = nullptr;
     int max_reads = 0;  // In flight on one queue pair.
@@ -90,10 +103,17 @@ class RdmaListener final : public Listener {
     if (device.pool != nullptr) {
       return IOStatus::OK();
     }
+    if (id_->verbs == nullptr && device.hold == nullptr) {
+      device.hold = rdma_get_devices(nullptr);
+      if (device.hold == nullptr) {
+        return NetworkError("rdma_get_devices", errno);
+      }
+    }
     ibv_device_attr attributes{};
     if (const int error = ibv_query_device(context, &attributes)) {
       return NetworkError("ibv_query_device", error);
     }
+    SHALE_REMOTE_TRY(CheckPoolSize(*context->device, attributes, pool_.size()));
     device.max_reads = attributes.max_qp_rd_atom;
     if (device.domain == nullptr) {
       device.domain = ibv_alloc_pd(context);
@@ -113,7 +133,9 @@ class RdmaListener final : public Listener {
     }
     IOStatus s;
     for (int i = 0; s.ok() && i < count; ++i) {
-      s = Prepare(contexts[i]);
+      if (HasReliableConnections(*contexts[i]->device)) {
+        s = Prepare(contexts[i]);
+      }
     }
     rdma_free_devices(contexts);
     return s;
@@ -123,6 +145,8 @@ class RdmaListener final : public Listener {
   rdma_event_channel* events_ = nullptr;
   rdma_cm_id* id_ = nullptr;
   std::map<ibv_context*, Device> devices_;
+  TrustedBadges trusted_;
+  bool lost_ = false;
 };
 
 }  // namespace

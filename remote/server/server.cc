@@ -165,6 +165,14 @@ class RunningServer final : public Server {
       } else if (stream != nullptr) {
         s = Admit(port.address.transport, std::move(stream));
       }
+      if (port.listener->lost()) {
+        context_.options.log("cannot go on listening on " +
+                             port.endpoint.ToUri() + ": " + MessageOf(s));
+        if (context_.options.on_deafness) {
+          context_.options.on_deafness();
+        }
+        return;
+      }
       if (!s.ok()) {
         // The client gave up, or descriptors or memory are short.
         context_.options.log("cannot accept a connection: " + MessageOf(s));

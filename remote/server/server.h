@@ -57,6 +57,9 @@ struct ServerOptions {
 
   // Receives one line for each notable event, from any thread.
   std::function<void(const std::string&)> log;
+  // Called from a thread of the server when one of its URIs has gone deaf for
+  // good. The cure is to start again.
+  std::function<void()> on_deafness;
 };
 
 class Server {

@@ -91,6 +91,9 @@ uint16_t Address::port() const {
 }
 
 bool Address::IsLocal() const {
+  if (transport == Transport::kRdma) {
+    return false;  // The kernel listens on every device for a loopback address.
+  }
   if (storage.ss_family == AF_INET) {
     const auto* v4 = reinterpret_cast<const sockaddr_in*>(&storage);
     return ntohl(v4->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;

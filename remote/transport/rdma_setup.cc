@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "shale/remote/transport/rdma_device.h"
 #include "shale/remote/transport/rdma_stream.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
@@ -70,6 +71,9 @@ IOStatus RegisterMemory(ibv_pd* domain, void* data, size_t size, int access,
 }
 
 RdmaStream::~RdmaStream() {
+  if (vouches_) {
+    trusted_->Remove(badge_);
+  }
   if (id_ != nullptr && id_->qp != nullptr) {
     // Give a last message, such as a refusal, a moment to arrive.
     const Deadline deadline = After(Millis(100));
@@ -89,6 +93,9 @@ RdmaStream::~RdmaStream() {
   if (completions_ != nullptr) {
     ibv_destroy_comp_channel(completions_);
   }
+  if (own_domain_ != nullptr) {
+    ibv_dealloc_pd(own_domain_);
+  }
   if (id_ != nullptr) {
     rdma_destroy_id(id_);
   }
@@ -97,10 +104,12 @@ RdmaStream::~RdmaStream() {
   }
 }
 
-IOStatus RdmaStream::Connect(Address address, Deadline deadline) {
+IOStatus RdmaStream::Connect(Address address, const Slice& ticket,
+                             Deadline deadline) {
   SHALE_REMOTE_TRY(NewEventChannel(&events_));
   SHALE_REMOTE_TRY(Checked(rdma_create_id(events_, &id_, nullptr, RDMA_PS_TCP),
                            "rdma_create_id"));
+  SHALE_REMOTE_TRY(SetAckTimeout());
   SHALE_REMOTE_TRY(Checked(
       rdma_resolve_addr(id_, nullptr, address.get(), MillisUntil(deadline)),
       "no RDMA device reaches the server"));
@@ -109,9 +118,10 @@ IOStatus RdmaStream::Connect(Address address, Deadline deadline) {
                            "rdma_resolve_route"));
   SHALE_REMOTE_TRY(
       AwaitConnectionEvent(RDMA_CM_EVENT_ROUTE_RESOLVED, deadline));
-  // A null domain is the one that librdmacm keeps for the device.
   SHALE_REMOTE_TRY(CreateQueuePair(nullptr, kMaxPoolReadBytes));
   rdma_conn_param parameters{};
+  parameters.private_data = ticket.data();
+  parameters.private_data_len = ticket.size();
   parameters.initiator_depth = RDMA_MAX_INIT_DEPTH;
   parameters.retry_count = kRetries;
   parameters.rnr_retry_count = kRetries;
@@ -119,24 +129,45 @@ IOStatus RdmaStream::Connect(Address address, Deadline deadline) {
   return AwaitConnectionEvent(RDMA_CM_EVENT_ESTABLISHED, deadline);
 }
 
-IOStatus RdmaStream::Accept(rdma_cm_id* request, ibv_mr* pool,
+IOStatus RdmaStream::Accept(rdma_cm_id* request, const std::string& badge,
+                            TrustedBadges* trusted, ibv_mr* pool,
                             uint8_t reads_in_flight) {
   id_ = request;
+  badge_ = badge;
+  trusted_ = trusted;
   pool_.address = reinterpret_cast<uintptr_t>(pool->addr);
   pool_.key = pool->rkey;
   SHALE_REMOTE_TRY(NewEventChannel(&events_));
   SHALE_REMOTE_TRY(Checked(rdma_migrate_id(id_, events_), "rdma_migrate_id"));
-  SHALE_REMOTE_TRY(CreateQueuePair(pool->pd, 0));
+  SHALE_REMOTE_TRY(SetAckTimeout());
+  // Keys can be guessed, so withholding one does not protect the pool.
+  const bool known = trusted->Has(badge);
+  SHALE_REMOTE_TRY(CreateQueuePair(known ? pool->pd : nullptr, 0));
   rdma_conn_param parameters{};
   parameters.responder_resources = reads_in_flight;
   parameters.rnr_retry_count = kRetries;
   SHALE_REMOTE_TRY(Checked(rdma_accept(id_, &parameters), "rdma_accept"));
   accepting_ = true;
-  // Keys can be guessed, so withholding one does not protect the pool.
-  return AllowPoolReads(false);
+  // A badge can be copied, so where the device obeys, await the proof too.
+  return known ? AllowPoolReads(false) : IOStatus::OK();
+}
+
+IOStatus RdmaStream::SetAckTimeout() {
+  uint8_t timeout = kAckTimeout;
+  return Checked(
+      rdma_set_option(id_, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout,
+                      sizeof(timeout)),
+      "setting the ACK timeout");
 }
 
 IOStatus RdmaStream::CreateQueuePair(ibv_pd* domain, size_t staging_size) {
+  if (domain == nullptr) {
+    // librdmacm's default domain is shared with the rest of the process.
+    domain = own_domain_ = ibv_alloc_pd(id_->verbs);
+    if (domain == nullptr) {
+      return NetworkError("ibv_alloc_pd", errno);
+    }
+  }
   wakeup_ = Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!wakeup_.valid()) {
     return NetworkError("eventfd", errno);
@@ -161,8 +192,10 @@ IOStatus RdmaStream::CreateQueuePair(ibv_pd* domain, size_t staging_size) {
       Checked(rdma_create_qp(id_, domain, &attributes), "rdma_create_qp"));
   SHALE_REMOTE_TRY(memory_.MapAnonymous(
       (kReceiveSlots + kSendSlots) * kSlotSize + staging_size));
-  SHALE_REMOTE_TRY(RegisterMemory(id_->qp->pd, memory_.data(), memory_.size(),
-                                  IBV_ACCESS_LOCAL_WRITE, &region_));
+  const int access = staging_size > 0 ? ReadSinkAccess(*id_->verbs->device)
+                                      : IBV_ACCESS_LOCAL_WRITE;
+  SHALE_REMOTE_TRY(
+      RegisterMemory(domain, memory_.data(), memory_.size(), access, &region_));
   for (uint32_t slot = 0; slot < kReceiveSlots; ++slot) {
     SHALE_REMOTE_TRY(PostReceive(slot));
   }
@@ -204,10 +237,14 @@ IOStatus RdmaStream::CheckConnectionEvents() {
   return IOStatus::OK();
 }
 
-IOStatus DialRdma(const Address& address, Deadline deadline,
-                  std::unique_ptr<Stream>* stream) {
+IOStatus DialRdma(const Address& address, const Slice& ticket,
+                  Deadline deadline, std::unique_ptr<Stream>* stream) {
   auto rdma = std::make_unique<RdmaStream>();
-  SHALE_REMOTE_TRY(rdma->Connect(address, deadline));
+  if (IOStatus s = rdma->Connect(address, ticket, deadline); !s.ok()) {
+    // The connection manager takes a device that cannot serve for no route.
+    SHALE_REMOTE_TRY(CheckInstalledDevices());
+    return s;
+  }
   *stream = std::move(rdma);
   return IOStatus::OK();
 }

@@ -178,7 +178,17 @@ void RdmaStream::Shutdown() {
   }
 }
 
+void RdmaStream::TrustPeer() {
+  if (!vouches_) {
+    trusted_->Add(badge_);
+    vouches_ = true;
+  }
+}
+
 IOStatus RdmaStream::GrantPool(Deadline deadline) {
+  if (own_domain_ != nullptr) {
+    return Outage("the connection is older than its session");
+  }
   SHALE_REMOTE_TRY(AllowPoolReads(true));
   char grant[kGrantSize];
   EncodeFixed64(grant, pool_.address);

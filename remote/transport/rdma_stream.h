@@ -16,6 +16,7 @@
 #include <deque>
 #include <memory>
 
+#include "shale/remote/transport/rdma_trust.h"
 #include "shale/remote/transport/stream.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
@@ -26,6 +27,10 @@ IOStatus NewEventChannel(rdma_event_channel** channel);
 // Pins memory. A failure names the limit that usually causes it.
 IOStatus RegisterMemory(ibv_pd* domain, void* data, size_t size, int access,
                         ibv_mr** region);
+
+// A packet is sent again after 4.096 us times two to this power: 0.54 s. With
+// seven retries, a dead peer shows in 4.3 s. RoCE's default can take 17.
+constexpr uint8_t kAckTimeout = 17;
 
 struct RemoteRegion {
   uint64_t address = 0;
@@ -41,15 +46,18 @@ class RdmaStream final : public Stream {
   ~RdmaStream() override;
 
   // Call one of these, once.
-  IOStatus Connect(Address address, Deadline deadline);
-  // Takes over a connection request, even on failure. `pool` must outlive the
-  // stream.
-  IOStatus Accept(rdma_cm_id* request, ibv_mr* pool, uint8_t reads_in_flight);
+  IOStatus Connect(Address address, const Slice& ticket, Deadline deadline);
+  // Takes over a connection request, even on failure. `pool` and `trusted`
+  // must outlive the stream.
+  IOStatus Accept(rdma_cm_id* request, const std::string& badge,
+                  TrustedBadges* trusted, ibv_mr* pool,
+                  uint8_t reads_in_flight);
 
   IOStatus ReadSome(char* buffer, size_t capacity, Deadline deadline,
                     size_t* size) override;
   IOStatus Write(const Slice* parts, size_t count, Deadline deadline) override;
   void Shutdown() override;
+  void TrustPeer() override;
   IOStatus GrantPool(Deadline deadline) override;
   IOStatus AcceptPool(uint64_t size, Deadline deadline) override;
   IOStatus ReadPool(const PoolRead* reads, size_t count, Deadline deadline,
@@ -57,6 +65,7 @@ class RdmaStream final : public Stream {
 
   // Where ReadPool reads. AcceptPool sets it.
   RemoteRegion& pool() { return pool_; }
+  ibv_qp* queue_pair() const { return id_->qp; }
 
  private:
   static constexpr uint32_t kCredits = 2 * kMaxPipelinedRequests;
@@ -70,6 +79,8 @@ class RdmaStream final : public Stream {
     Slice unread;
   };
 
+  IOStatus SetAckTimeout();
+  // A null domain stands for a new one.
   IOStatus CreateQueuePair(ibv_pd* domain, size_t staging_size);
   IOStatus AllowPoolReads(bool allow);
   IOStatus AwaitConnectionEvent(rdma_cm_event_type wanted, Deadline deadline);
@@ -91,6 +102,7 @@ class RdmaStream final : public Stream {
 
   rdma_event_channel* events_ = nullptr;
   rdma_cm_id* id_ = nullptr;
+  ibv_pd* own_domain_ = nullptr;  // Null if it is in the pool's.
   ibv_comp_channel* completions_ = nullptr;
   ibv_cq* queue_ = nullptr;
   Mapping memory_;  // Receive slots, send slots, then staging for READs.
@@ -107,6 +119,9 @@ class RdmaStream final : public Stream {
   bool accepting_ = false;  // The peer has yet to confirm the connection.
 
   RemoteRegion pool_;
+  std::string badge_;
+  TrustedBadges* trusted_ = nullptr;
+  bool vouches_ = false;  // Whether it has put badge_ in trusted_.
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale::remote

@@ -24,6 +24,17 @@ namespace {
 // whenever the deadline is further off.
 constexpr std::chrono::seconds kReceiveTimeout{2};
 
+// Only a session's first connection has a heartbeat. Probes keep the others
+// alive in firewalls, and close one whose peer has been silent for 30 s.
+void KeepAlive(int fd) {
+  const int on = 1;
+  setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+  for (const auto& [option, value] :
+       {std::pair(TCP_KEEPIDLE, 10), {TCP_KEEPINTVL, 5}, {TCP_KEEPCNT, 4}}) {
+    setsockopt(fd, IPPROTO_TCP, option, &value, sizeof(value));
+  }
+}
+
 IOStatus Await(int fd, int16_t event, Deadline deadline) {
   pollfd wanted{fd, event, 0};
   return AwaitEvents(&wanted, 1, deadline);
@@ -178,6 +189,7 @@ std::unique_ptr<Stream> NewSocketStream(Descriptor socket, Transport transport,
   if (transport == Transport::kTcp) {
     const int on = 1;
     setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+    KeepAlive(socket.get());
   } else {
     // Unlike TCP's, this buffer does not grow by itself.
     const int size = 1 << 20;

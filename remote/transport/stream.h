@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "rocksdb/slice.h"
 #include "shale/remote/system.h"
@@ -40,6 +41,9 @@ class Stream {
   // Fails the call in progress and all later ones, and tells the peer.
   virtual void Shutdown() = 0;
 
+  // Says that the peer has proved itself and started a session. For as long as
+  // this stream exists, that session's later streams can be granted the pool.
+  virtual void TrustPeer() {}
   // The server grants the pool to a peer that has proved itself, while the
   // peer waits in AcceptPool.
   virtual IOStatus GrantPool(Deadline deadline) = 0;
@@ -56,13 +60,17 @@ class Stream {
 
 IOStatus DialSocket(const Address& address, Deadline deadline,
                     std::unique_ptr<Stream>* stream);
-IOStatus DialRdma(const Address& address, Deadline deadline,
-                  std::unique_ptr<Stream>* stream);
+IOStatus DialRdma(const Address& address, const Slice& ticket,
+                  Deadline deadline, std::unique_ptr<Stream>* stream);
+
+// What the streams of one session dial with; see rdma_trust.h.
+IOStatus NewTicket(std::string* ticket);
 
 inline IOStatus Dial(const Address& address, Deadline deadline,
-                     std::unique_ptr<Stream>* stream) {
+                     std::unique_ptr<Stream>* stream,
+                     const Slice& ticket = Slice()) {
   return address.transport == Transport::kRdma
-             ? DialRdma(address, deadline, stream)
+             ? DialRdma(address, ticket, deadline, stream)
              : DialSocket(address, deadline, stream);
 }
 

@@ -7,7 +7,6 @@
 #include <fstream>
 
 #include "shale/remote/auth.h"
-#include "shale/remote/transport/rdma_stream.h"
 #include "shale/test/remote/fixture.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
@@ -173,7 +172,7 @@ TEST_P(Guard, StalledTransfersDoNotHoldUpPointReads) {
   EXPECT_TRUE(Holds(*space_, "file", data));
 }
 
-TEST_P(Guard, PoolIsClosedToStrangersAndToWrites) {
+TEST_P(Guard, PoolIsClosedToWrites) {
   Start();
   const auto link = NewLink(/*wants_pool=*/true);
   if (GetParam() == "tcp") {
@@ -183,19 +182,8 @@ TEST_P(Guard, PoolIsClosedToStrangersAndToWrites) {
                        PROT_READ | PROT_WRITE),
               0);
   } else {
-    // Hand a real grant to a connection that has proved nothing.
-    Stream& member = link->control().stream();
-    ASSERT_OK(link->control().SendRequest(GrantPoolRequest(), Never()));
-    ASSERT_OK(member.AcceptPool(0, Never()));
-    const auto stranger = Greeted();
-    static_cast<RdmaStream&>(stranger->stream()).pool() =
-        static_cast<RdmaStream&>(member).pool();
-    const PoolRead read{0, 64};
-    const char* copy = nullptr;
-    EXPECT_OK(member.ReadPool(&read, 1, After(timeout_), &copy));
-    EXPECT_TRUE(
-        Failed(stranger->stream().ReadPool(&read, 1, After(timeout_), &copy),
-               Code::kTryAgain, "remote"));
+    // rdma_test.cc has the strangers.
+    EXPECT_EQ(link->welcome().access, PoolAccess::kMagic);
   }
 }
 
@@ -211,6 +199,10 @@ TEST(RemoteServer, BadSettingsAreRefusedByName) {
                      Code::kInvalid, "8M"));
   EXPECT_TRUE(Failed(start([](auto& o) { o.listen = {"tcp://0.0.0.0:0"}; }),
                      Code::kInvalid, "--secret_file"));
+  for (const char* uri : {"rdma://127.0.0.1:0", "rdma://[::1]:0"}) {
+    EXPECT_TRUE(Failed(start([&](auto& o) { o.listen = {uri}; }),
+                       Code::kInvalid, "--secret_file"));
+  }
   EXPECT_TRUE(Failed(start([&](auto& o) { o.dir = running.options().dir; }),
                      Code::kBusy, "another shale-server"));
   EXPECT_TRUE(Failed(start([&](auto& o) { o.listen = {running.uri()}; }),
@@ -257,6 +249,7 @@ TEST(RemoteServer, RdmaWithoutADeviceSaysSo) {
     GTEST_SKIP() << "this host has an RDMA device";
   }
   TestServer server;
+  server.UseSecret();
   server.options().listen = {"rdma://127.0.0.1:4791"};
   EXPECT_TRUE(Failed(server.Start(), Code::kNotSupported, "no RDMA device"));
   std::shared_ptr<Client> client;

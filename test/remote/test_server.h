@@ -41,6 +41,8 @@ class TestServer {
   IOStatus Start();
   // Returns the exit status after SIGTERM, or 0 for a server in this process.
   int Stop();
+  // Returns the exit status of a child process that ends by itself.
+  int AwaitExit() { return Reap(0); }
   // These three need a child process: SIGKILL, SIGSTOP and SIGCONT.
   void Kill();
   void Pause() const;
