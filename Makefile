@@ -135,7 +135,7 @@ bench-remote: dev-deps all stock ## Compare reads of remote SSTs, and measure th
 	$(call build,release,remote_bench)
 	@$(call bench_one,remote)
 	TMPDIR=$(or $(DISK_DIR),/var/tmp) build/release/bin/remote_bench \
-		resident hotspot ablation memory write
+		resident hotspot ablation memory write tls
 
 clean: ## Remove build/, with any edit of upstream that is not in a patch
 	rm -rf build

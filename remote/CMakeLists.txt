@@ -3,7 +3,7 @@
 find_package(gflags REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(SHALE_RDMA REQUIRED IMPORTED_TARGET GLOBAL librdmacm libibverbs)
-pkg_check_modules(SHALE_CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
+pkg_check_modules(SHALE_CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libssl>=3 libcrypto)
 pkg_check_modules(SHALE_URING REQUIRED IMPORTED_TARGET GLOBAL liburing)
 
 shale_folders(sources shale_remote remote remote/client remote/transport)
@@ -36,9 +36,10 @@ target_link_libraries(remote_bench PRIVATE shale_test_server)
 
 shale_test(remote_test ${tests}/conformance_test.cc ${tests}/failure_test.cc
   ${tests}/fixture.cc ${tests}/guard_test.cc ${tests}/kernel_test.cc
-  ${tests}/lanes_test.cc ${tests}/rdma_test.cc ${tests}/residency_test.cc ${tests}/unit_test.cc)
+  ${tests}/lanes_test.cc ${tests}/rdma_test.cc ${tests}/relay.cc ${tests}/residency_test.cc
+  ${tests}/tls_test.cc ${tests}/unit_test.cc)
 target_link_libraries(remote_test PRIVATE shale_test_server
-  PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING)
+  PkgConfig::SHALE_CRYPTO PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING)
 
 add_test(NAME remote_test_over_rdma_in_guest COMMAND ${SHALE_SOURCE_DIR}/test/guest/run
   $<TARGET_FILE:remote_test> --gtest_filter=*/rdma)

@@ -75,11 +75,7 @@ IOStatus NewRandomId(uint64_t* id) {
   return IOStatus::OK();
 }
 
-std::string Prove(const std::string& secret, Role role,
-                  const std::string& server_nonce,
-                  const std::string& client_nonce) {
-  const std::string text =
-      static_cast<char>(role) + server_nonce + client_nonce;
+std::string Hmac(const std::string& secret, const std::string& text) {
   unsigned char digest[EVP_MAX_MD_SIZE];
   unsigned int size = 0;
   if (HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
@@ -88,6 +84,12 @@ std::string Prove(const std::string& secret, Role role,
     return {};
   }
   return {reinterpret_cast<const char*>(digest), size};
+}
+
+std::string Prove(const std::string& secret, Role role,
+                  const std::string& server_nonce,
+                  const std::string& client_nonce) {
+  return Hmac(secret, static_cast<char>(role) + server_nonce + client_nonce);
 }
 
 bool CheckProof(const std::string& proof, const std::string& secret, Role role,

@@ -29,7 +29,10 @@ IOStatus NewNonce(std::string* nonce);
 // A random number that is not 0.
 IOStatus NewRandomId(uint64_t* id);
 
-// Empty if the HMAC cannot be computed; an empty proof never passes.
+// HMAC-SHA256, or empty if it cannot be computed.
+std::string Hmac(const std::string& secret, const std::string& text);
+
+// An empty proof never passes.
 std::string Prove(const std::string& secret, Role role,
                   const std::string& server_nonce,
                   const std::string& client_nonce);

@@ -1,6 +1,6 @@
-// Measures the remote tier over shm, against servers that it starts itself.
+// Measures the remote tier against servers that it starts itself.
 //
-//   remote_bench resident | hotspot | ablation | memory | write
+//   remote_bench resident | hotspot | ablation | memory | write | tls
 //
 // Data goes under $TMPDIR, which should be on an SSD. docs/remote.md explains
 // each figure.
@@ -330,7 +330,7 @@ void Memory() {
 }
 
 void Write() {
-  for (const char* transport : {"shm", "tcp"}) {
+  for (const char* transport : {"shm", "tcp", "tls"}) {
     TestServer server(transport, TestServer::Mode::kChildProcess);
     Require(server.Start());
     const Deadline start = Clock::now();
@@ -340,17 +340,40 @@ void Write() {
   }
 }
 
+// A Get that misses the block cache is one such read.
+void Tls() {
+  constexpr uint64_t kBytes = 64 * kMiB;
+  TestServer plain("tcp", TestServer::Mode::kChildProcess);
+  TestServer secure("tls", TestServer::Mode::kChildProcess);
+  for (TestServer* server : {&plain, &secure}) {
+    Require(server->Start());
+    WriteData(*server, kBytes);
+    AwaitFullPool(*server, kBytes);
+  }
+  const Reader tcp(plain, kBytes, false);
+  const Reader tls(secure, kBytes, false);
+  Workload workload(kBytes, 0, true, 1);
+  std::vector<double> tcp_rates;
+  std::vector<double> tls_rates;
+  for (int round = 0; round < 11; ++round) {
+    tcp_rates.push_back(Rate(workload, Millis(250), tcp));
+    tls_rates.push_back(Rate(workload, Millis(250), tls));
+  }
+  printf("uniform 4 KiB reads of 64 MiB, one thread, medians of 11 rounds\n");
+  printf("  tcp %8.0f /s\n", Median(tcp_rates));
+  printf("  tls %8.0f /s, %.1f%% of tcp\n", Median(tls_rates),
+         100 * Median(tls_rates) / Median(tcp_rates));
+}
+
 int Main(const std::vector<std::string>& names) {
-  const std::map<std::string, void (*)()> benchmarks = {{"resident", Resident},
-                                                        {"hotspot", Hotspot},
-                                                        {"ablation", Ablation},
-                                                        {"memory", Memory},
-                                                        {"write", Write}};
+  const std::map<std::string, void (*)()> benchmarks = {
+      {"resident", Resident}, {"hotspot", Hotspot}, {"ablation", Ablation},
+      {"memory", Memory},     {"write", Write},     {"tls", Tls}};
   if (names.empty() ||
       std::any_of(names.begin(), names.end(), [&](const std::string& name) {
         return benchmarks.count(name) == 0;
       })) {
-    fputs("Usage: remote_bench resident|hotspot|ablation|memory|write...\n",
+    fputs("Usage: remote_bench resident|hotspot|ablation|memory|write|tls...\n",
           stderr);
     return 2;
   }

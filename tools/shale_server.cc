@@ -14,8 +14,8 @@
 #include "shale/remote/server/server.h"
 
 DEFINE_string(listen, "",
-              "shm:///SOCKET_PATH, tcp://HOST:PORT or rdma://HOST:PORT; may be "
-              "repeated; port 0 picks a free port");
+              "shm:///SOCKET_PATH, tcp://HOST:PORT, tls://HOST:PORT or "
+              "rdma://HOST:PORT; may be repeated; port 0 picks a free port");
 DEFINE_string(dir, "", "on an SSD; created if it is missing");
 DEFINE_string(memory, "0",
               "the pool, 8M or more, such as 512M, 8g, 8GB or 8GiB");

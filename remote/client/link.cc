@@ -25,6 +25,9 @@ IOStatus Link::Open(const Endpoint& endpoint, const std::string& secret,
   opened->wants_pool_ = wants_pool;
   opened->serial_ = serial;
   SHALE_REMOTE_TRY(NewTicket(&opened->ticket_));
+  if (endpoint.transport == Transport::kTls) {
+    SHALE_REMOTE_TRY(TlsContext::Create(secret, &opened->tls_));
+  }
   std::unique_ptr<Stream> stream;
   IOStatus s;
   for (size_t i = 0; i < addresses.size() && stream == nullptr; ++i) {
@@ -35,6 +38,9 @@ IOStatus Link::Open(const Endpoint& endpoint, const std::string& secret,
              opened->ticket_);
   }
   SHALE_REMOTE_TRY(s);
+  if (opened->tls_ != nullptr) {
+    SHALE_REMOTE_TRY(StartTlsClient(opened->tls_, deadline, &stream));
+  }
   opened->control_ = std::make_unique<Connection>(std::move(stream));
   Connection& control = *opened->control_;
   Welcome welcome;
@@ -92,6 +98,15 @@ IOStatus Link::Join(bool reads_pool, Deadline deadline,
                     Connection** connection) {
   std::unique_ptr<Stream> stream;
   SHALE_REMOTE_TRY(Dial(address_, deadline, &stream, ticket_));
+  if (tls_ != nullptr) {
+    // The session's first connection has shown that the settings are right.
+    const IOStatus s = StartTlsClient(tls_, deadline, &stream);
+    SHALE_REMOTE_TRY(s.ok() || IsOutage(s)
+                         ? s
+                         : Outage("bytes of a TLS handshake were altered, or "
+                                  "the server was replaced: " +
+                                  MessageOf(s)));
+  }
   auto joined = std::make_unique<Connection>(std::move(stream));
   Welcome welcome;
   SHALE_REMOTE_TRY(Handshake(*joined, deadline, &welcome));

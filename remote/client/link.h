@@ -22,6 +22,7 @@
 
 #include "shale/remote/client/idle_lanes.h"
 #include "shale/remote/transport/connection.h"
+#include "shale/remote/transport/tls.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
 
@@ -110,6 +111,7 @@ class Link {
   Address address_;
   std::string secret_;
   std::string ticket_;
+  std::shared_ptr<const TlsContext> tls_;  // Null on other transports.
   bool wants_pool_ = false;
   uint64_t serial_ = 0;
   Welcome welcome_;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "shale/remote/auth.h"
+#include "shale/remote/transport/tls.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
 namespace {
@@ -42,7 +43,8 @@ void Handler::Run() {
   while (s.ok()) {
     s = ServeOne();
   }
-  if (!IsOutage(s)) {
+  context_->metrics.altered_connections_total += admitted && IsAlteration(s);
+  if (!IsOutage(s) || IsAlteration(s)) {
     // Strangers are only counted, so that they cannot fill the log.
     if (admitted) {
       context_->options.log("closed a connection: " + MessageOf(s));
@@ -108,7 +110,7 @@ IOStatus Handler::Admit(const Greeting& greeting, const Hello& hello,
 }
 
 PoolAccess Handler::AccessFor(const Hello& hello) const {
-  if (!hello.wants_pool || transport_ == Transport::kTcp) {
+  if (!hello.wants_pool || !HasOneSidedReads(transport_)) {
     return PoolAccess::kNone;
   }
   return transport_ == Transport::kShm &&
@@ -134,7 +136,7 @@ IOStatus Handler::ServeOne() {
       return ServeWrite(body, header.data_size);
     case Op::kGrantPool:
       return session_->access() != PoolAccess::kNone &&
-                     transport_ != Transport::kTcp
+                     HasOneSidedReads(transport_)
                  ? connection_.stream().GrantPool(NewDeadline())
                  : connection_.Malformed();
     case Op::kPoll:

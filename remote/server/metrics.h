@@ -32,6 +32,7 @@ namespace ROCKSDB_NAMESPACE::shale::remote {
   X(lagging_sessions_total, "Sessions ended for holding up an eviction")       \
   X(refused_connections_total, "Connections refused at a limit")               \
   X(failed_handshakes_total, "Connections refused for their secret or format") \
+  X(altered_connections_total, "TLS connections ended for altered bytes")      \
   X(disk_errors_total, "Failed reads, writes and syncs of files")
 
 struct ServerMetrics {

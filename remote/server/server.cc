@@ -14,6 +14,7 @@
 #include "shale/remote/auth.h"
 #include "shale/remote/server/handler.h"
 #include "shale/remote/server/listener.h"
+#include "shale/remote/transport/tls.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
 namespace {
@@ -116,6 +117,12 @@ class RunningServer final : public Server {
     SHALE_REMOTE_TRY(ParseEndpoint(uri, &port.endpoint));
     SHALE_REMOTE_TRY(Resolve(port.endpoint, &addresses));
     port.address = addresses.front();
+    if (port.endpoint.transport == Transport::kTls) {
+      return context_.secret.empty()
+                 ? IOStatus::InvalidArgument(
+                       uri + " is keyed by a secret, so it needs --secret_file")
+                 : TlsContext::Create(context_.secret, &tls_);
+    }
     if (!port.address.IsLocal() && context_.secret.empty()) {
       return IOStatus::InvalidArgument("other hosts can reach " + uri +
                                        ", so it needs --secret_file");
@@ -194,6 +201,10 @@ class RunningServer final : public Server {
           .PermitUncheckedError();
       return IOStatus::OK();
     }
+    // A refusal goes in the clear, so that no handshake holds up this thread.
+    if (transport == Transport::kTls) {
+      StartTlsServer(tls_, &stream);
+    }
     Worker& worker = workers_.emplace_back();
     worker.stream = stream.get();
     auto handler = std::make_unique<Handler>(&context_, &sessions_, transport,
@@ -245,6 +256,7 @@ class RunningServer final : public Server {
   Context context_;
   SessionTable sessions_;
   std::list<Port> ports_;
+  std::shared_ptr<const TlsContext> tls_;
   std::vector<std::string> uris_;
   uint16_t metrics_port_ = 0;
   Descriptor stop_;  // Readable once the server is stopping.

@@ -4,6 +4,8 @@
 #include <netinet/in.h>
 #include <sys/un.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstring>
 
@@ -11,6 +13,9 @@
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
 namespace {
+
+// In the order of Transport.
+constexpr std::array<const char*, 4> kSchemes = {"shm", "tcp", "tls", "rdma"};
 
 IOStatus BadUri(const std::string& uri, const std::string& why) {
   return IOStatus::InvalidArgument("bad URI '" + uri + "'", why);
@@ -48,22 +53,23 @@ std::string Endpoint::ToUri() const {
     return "shm://" + host;
   }
   const bool ipv6 = host.find(':') != std::string::npos;
-  return (transport == Transport::kTcp ? "tcp://" : "rdma://") +
+  return std::string(kSchemes[static_cast<size_t>(transport)]) + "://" +
          (ipv6 ? "[" + host + "]" : host) + ":" + std::to_string(port);
 }
 
 IOStatus ParseEndpoint(const std::string& uri, Endpoint* endpoint) {
   const size_t mark = uri.find("://");
-  const std::string scheme = uri.substr(0, mark);
+  const auto* scheme =
+      std::find(kSchemes.begin(), kSchemes.end(), uri.substr(0, mark));
   if (mark == std::string::npos || uri.find('\0') != std::string::npos ||
-      (scheme != "shm" && scheme != "tcp" && scheme != "rdma")) {
-    return BadUri(
-        uri,
-        "expected shm:///SOCKET_PATH, tcp://HOST:PORT or rdma://HOST:PORT");
+      scheme == kSchemes.end()) {
+    return BadUri(uri,
+                  "expected shm:///SOCKET_PATH, tcp://HOST:PORT, "
+                  "tls://HOST:PORT or rdma://HOST:PORT");
   }
   const std::string rest = uri.substr(mark + 3);
-  if (scheme != "shm") {
-    endpoint->transport = scheme == "tcp" ? Transport::kTcp : Transport::kRdma;
+  endpoint->transport = static_cast<Transport>(scheme - kSchemes.begin());
+  if (endpoint->transport != Transport::kShm) {
     return ParseHostAndPort(uri, rest, endpoint);
   }
   if (rest.empty() || rest.front() != '/' || rest.back() == '/') {

@@ -12,7 +12,11 @@
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
 
-enum class Transport { kShm, kTcp, kRdma };
+enum class Transport { kShm, kTcp, kTls, kRdma };
+
+constexpr bool HasOneSidedReads(Transport transport) {
+  return transport == Transport::kShm || transport == Transport::kRdma;
+}
 
 struct Endpoint {
   Transport transport = Transport::kShm;

@@ -23,7 +23,7 @@ IOStatus CheckDevices(const ibv_device* const* devices) {
              : IOStatus::NotSupported(
                    "rdma:// needs reliable connections, which no RDMA device "
                    "of this host has (" +
-                   names + "); on EFA or usNIC, use tcp://");
+                   names + "); on EFA or usNIC, use tls:// or tcp://");
 }
 
 IOStatus CheckInstalledDevices() {

@@ -46,7 +46,7 @@ IOStatus NewEventChannel(rdma_event_channel** channel) {
   if (errno == ENODEV || errno == ENOENT || errno == ENOSYS) {
     return IOStatus::NotSupported(
         "rdma:// needs an RDMA device and the rdma_ucm module, and this host "
-        "has no RDMA device in use; try tcp:// or shm://");
+        "has no RDMA device in use; try tls://, tcp:// or shm://");
   }
   return NetworkError("cannot open the RDMA connection manager", errno);
 }

@@ -1,5 +1,5 @@
-// The shm and tcp transports. Over shm the stream is a Unix socket, and the
-// pool is granted by passing its descriptor.
+// The shm and tcp transports, and the socket under tls. Over shm the stream is
+// a Unix socket, and the pool is granted by passing its descriptor.
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -186,7 +186,7 @@ std::unique_ptr<Stream> NewSocketStream(Descriptor socket, Transport transport,
                                         int pool_fd) {
   const timeval timeout{kReceiveTimeout.count(), 0};
   setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
-  if (transport == Transport::kTcp) {
+  if (transport != Transport::kShm) {
     const int on = 1;
     setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
     KeepAlive(socket.get());

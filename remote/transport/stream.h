@@ -1,8 +1,9 @@
-// What a transport provides: a reliable byte stream and, except over tcp,
+// What a transport provides: a reliable byte stream and, over shm and rdma,
 // one-sided reads of the server's pool.
 //
 // One thread uses a stream at a time; only Shutdown may be called by another.
-// After any error the stream is good only for destruction.
+// After any error the stream is good only for destruction, except that a
+// socket's ReadSome loses nothing by reaching its deadline.
 
 #pragma once
 
@@ -66,6 +67,7 @@ IOStatus DialRdma(const Address& address, const Slice& ticket,
 // What the streams of one session dial with; see rdma_trust.h.
 IOStatus NewTicket(std::string* ticket);
 
+// For tls, gives the socket that StartTlsClient takes.
 inline IOStatus Dial(const Address& address, Deadline deadline,
                      std::unique_ptr<Stream>* stream,
                      const Slice& ticket = Slice()) {

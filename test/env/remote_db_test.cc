@@ -59,8 +59,9 @@ TEST_P(TransportTest, DbSpansAllThreeTiers) {
   ExpectPlacement(1);
   ASSERT_OK(TryOpen());
   ExpectModel();
-  EXPECT_EQ(Stat("remote_one_sided_reads") > 0, GetParam() != "tcp");
-  EXPECT_TRUE(GetParam() != "tcp" || Stat("remote_rpc_reads") > 0);
+  const bool has_pool = GetParam() == "shm" || GetParam() == "rdma";
+  EXPECT_EQ(Stat("remote_one_sided_reads") > 0, has_pool);
+  EXPECT_TRUE(has_pool || Stat("remote_rpc_reads") > 0);
   ASSERT_OK(db_->VerifyChecksum());
   Close();
   if (!server_.secret_file().empty()) {

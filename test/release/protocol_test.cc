@@ -53,8 +53,14 @@ class ReleasedProtocolTest : public DbTest,
   }
 };
 
+std::vector<std::string> ReleasedTransports() {
+  std::vector<std::string> transports = remote::TestTransports();
+  transports.erase(std::find(transports.begin(), transports.end(), "tls"));
+  return transports;
+}
+
 INSTANTIATE_TEST_SUITE_P(Transports, ReleasedProtocolTest,
-                         testing::ValuesIn(remote::TestTransports()),
+                         testing::ValuesIn(ReleasedTransports()),
                          [](const auto& test) { return test.param; });
 
 TEST_P(ReleasedProtocolTest, ReleasedClientWorksWithTodaysServer) {
@@ -80,6 +86,18 @@ TEST_P(ReleasedProtocolTest, TodaysDbWorksWithTheReleasedServer) {
   EXPECT_GT(FilesOn(server), 0U);
   ASSERT_OK(DestroyDB(path_, options_));
   EXPECT_EQ(FilesOn(server), 0U);
+}
+
+TEST_F(ReleasedProtocolTest, ReleasedClientIsToldThatAPortNeedsTls) {
+  TestServer server("tls", kToday);
+  ASSERT_OK(server.Start());
+  std::string output;
+  EXPECT_NE(RunCommand("'" SHALE_BIN "/released_every_request' tcp" +
+                           server.uri().substr(3) + " " + server.secret_file() +
+                           " " + disk_ / "restart",
+                       &output),
+            0);
+  EXPECT_NE(output.find("use tls://"), std::string::npos) << output;
 }
 
 }  // namespace

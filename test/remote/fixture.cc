@@ -126,6 +126,24 @@ std::shared_ptr<Namespace> RemoteTest::OpenReadOnly(Client& client) {
   return space;
 }
 
+std::unique_ptr<Stream> RemoteTest::DialServer(const std::string& ticket) {
+  Endpoint endpoint;
+  std::vector<Address> addresses;
+  std::unique_ptr<Stream> stream;
+  Require(ParseServerUri(server_.uri(), &endpoint));
+  Require(Resolve(endpoint, &addresses));
+  Require(Dial(addresses.front(), After(timeout_), &stream, ticket));
+  return stream;
+}
+
+std::shared_ptr<const TlsContext> RemoteTest::ServersTls() {
+  std::string secret;
+  std::shared_ptr<const TlsContext> context;
+  Require(LoadSecret(server_.secret_file(), &secret));
+  Require(TlsContext::Create(secret, &context));
+  return context;
+}
+
 std::shared_ptr<Link> RemoteTest::NewLink(bool wants_pool) {
   Endpoint endpoint;
   std::string secret;

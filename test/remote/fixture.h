@@ -57,6 +57,9 @@ class RemoteTest : public testing::TestWithParam<std::string> {
                                                   const std::string& name);
   std::unique_ptr<FSWritableFile> Create(const std::string& name);
   static std::shared_ptr<Namespace> OpenReadOnly(Client& client);
+  // A stream on which nothing has been said; for tls, the bare socket.
+  std::unique_ptr<Stream> DialServer(const std::string& ticket = "");
+  std::shared_ptr<const TlsContext> ServersTls();
   // A bare session, for sending single messages.
   std::shared_ptr<Link> NewLink(bool wants_pool = false);
 

@@ -16,13 +16,9 @@ class Guard : public RemoteTest {
  protected:
   // A connection that has not said hello.
   std::unique_ptr<Connection> Greeted() {
-    Endpoint endpoint;
-    std::vector<Address> addresses;
-    std::unique_ptr<Stream> stream;
-    if (!ParseServerUri(server_.uri(), &endpoint).ok() ||
-        !Resolve(endpoint, &addresses).ok() ||
-        !Dial(addresses.front(), After(timeout_), &stream).ok()) {
-      throw std::runtime_error("cannot connect");
+    std::unique_ptr<Stream> stream = DialServer();
+    if (GetParam() == "tls") {
+      EXPECT_OK(StartTlsClient(ServersTls(), After(timeout_), &stream));
     }
     auto connection = std::make_unique<Connection>(std::move(stream));
     EXPECT_OK(NextReply(*connection));
@@ -44,7 +40,7 @@ TEST_P(Guard, OnlyTheRightSecretGetsIn) {
     return Failed(Client::Connect(options, &client), Code::kInvalid, words);
   };
   options.secret_file = "";
-  EXPECT_TRUE(refused("wants a secret"));
+  EXPECT_TRUE(refused("no secret file was given"));
   options.secret_file = server_.temp_dir() + "/wrong";
   EXPECT_TRUE(refused("bad secret file"));
   std::ofstream(options.secret_file) << "short\n";
@@ -67,7 +63,7 @@ TEST_P(Guard, OnlyTheRightSecretGetsIn) {
   NamespacePage page;
   EXPECT_TRUE(Failed(Greeted()->Call(ListNamespacesRequest(), Never(), &page),
                      Code::kInvalid, "malformed"));
-  EXPECT_EQ(server_.Metric("failed_handshakes_total"), 6);
+  EXPECT_TRUE(MetricReaches("failed_handshakes_total", 6));
   EXPECT_EQ(server_.Metric("sessions"), 1);
 }
 
@@ -175,7 +171,7 @@ TEST_P(Guard, StalledTransfersDoNotHoldUpPointReads) {
 TEST_P(Guard, PoolIsClosedToWrites) {
   Start();
   const auto link = NewLink(/*wants_pool=*/true);
-  if (GetParam() == "tcp") {
+  if (!HasPool()) {
     EXPECT_EQ(link->welcome().access, PoolAccess::kNone);
   } else if (GetParam() == "shm") {
     EXPECT_NE(mprotect(const_cast<char*>(link->mapped_pool()), kPageSize,
@@ -199,7 +195,8 @@ TEST(RemoteServer, BadSettingsAreRefusedByName) {
                      Code::kInvalid, "8M"));
   EXPECT_TRUE(Failed(start([](auto& o) { o.listen = {"tcp://0.0.0.0:0"}; }),
                      Code::kInvalid, "--secret_file"));
-  for (const char* uri : {"rdma://127.0.0.1:0", "rdma://[::1]:0"}) {
+  for (const char* uri :
+       {"rdma://127.0.0.1:0", "rdma://[::1]:0", "tls://127.0.0.1:0"}) {
     EXPECT_TRUE(Failed(start([&](auto& o) { o.listen = {uri}; }),
                        Code::kInvalid, "--secret_file"));
   }

@@ -62,7 +62,7 @@ class Kernel : public RemoteTest {
     return value;
   }
 };
-INSTANTIATE_TEST_SUITE_P(On, Kernel, testing::Values("tcp"),
+INSTANTIATE_TEST_SUITE_P(On, Kernel, testing::Values("tcp", "tls"),
                          [](const auto& test) { return test.param; });
 
 TEST_P(Kernel, BothEndsProbeAnIdleConnection) {

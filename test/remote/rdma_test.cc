@@ -26,15 +26,7 @@ class Rdma : public RemoteTest {
 
   // A connection that has proved nothing.
   Peer Greeted(const std::string& ticket) {
-    Endpoint endpoint;
-    std::vector<Address> addresses;
-    std::unique_ptr<Stream> stream;
-    if (!ParseServerUri(server_.uri(), &endpoint).ok() ||
-        !Resolve(endpoint, &addresses).ok() ||
-        !Dial(addresses.front(), After(timeout_), &stream, ticket).ok()) {
-      throw std::runtime_error("cannot connect");
-    }
-    Peer peer{std::make_unique<Connection>(std::move(stream)), {}, {}};
+    Peer peer{std::make_unique<Connection>(DialServer(ticket)), {}, {}};
     Slice body;
     EXPECT_OK(peer.connection->ReceiveReply(0, After(timeout_), &body));
     EXPECT_OK(DecodeGreeting(body, &peer.greeting));

@@ -35,7 +35,7 @@ std::string MakeTempDir() {
 }  // namespace
 
 std::vector<std::string> TestTransports() {
-  std::vector<std::string> transports = {"shm", "tcp"};
+  std::vector<std::string> transports = {"shm", "tcp", "tls"};
   if (!RdmaHost().empty()) {
     transports.emplace_back("rdma");
   }
@@ -58,7 +58,7 @@ TestServer::TestServer(std::string transport, Mode mode)
   options_.dir = temp_dir_ + "/server";
   options_.memory = 64 << 20;
   options_.metrics_listen = "127.0.0.1:0";
-  if (transport == "rdma") {
+  if (transport == "tls" || transport == "rdma") {
     UseSecret();
   }
   const std::string place = transport == "shm"    ? temp_dir_ + "/socket"

@@ -17,8 +17,8 @@
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
 
-// "shm" and "tcp", and "rdma" where SHALE_TEST_RDMA_HOST gives the address of a
-// local RDMA device, as it does under test/guest/run.
+// "shm", "tcp" and "tls", and "rdma" where SHALE_TEST_RDMA_HOST gives the
+// address of a local RDMA device, as it does under test/guest/run.
 std::vector<std::string> TestTransports();
 
 // Polls until `condition` holds. Gives up, with false, after a minute.
@@ -33,7 +33,7 @@ class TestServer {
   ~TestServer();
 
   // Read by each Start. A child process takes only those that have a flag. The
-  // memory starts as 64 MiB, and only rdma starts with a secret.
+  // memory starts as 64 MiB, and only tls and rdma start with a secret.
   ServerOptions& options() { return options_; }
   void UseSecret();
 

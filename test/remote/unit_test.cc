@@ -11,8 +11,9 @@ namespace ROCKSDB_NAMESPACE::shale::remote {
 namespace {
 
 TEST(RemoteSettings, Uris) {
-  for (const char* uri : {"shm:///run/shale.sock", "tcp://memory-1:7000",
-                          "rdma://192.0.2.1:65535", "tcp://[::1]:1"}) {
+  for (const char* uri :
+       {"shm:///run/shale.sock", "tcp://memory-1:7000",
+        "rdma://192.0.2.1:65535", "tcp://[::1]:1", "tls://memory-1:7001"}) {
     Endpoint endpoint;
     EXPECT_OK(ValidateUri(uri));
     ASSERT_OK(ParseEndpoint(uri, &endpoint));
@@ -21,7 +22,8 @@ TEST(RemoteSettings, Uris) {
   for (const char* uri :
        {"", "host:1", "udp://h:1", "shm://relative", "shm://", "shm:///",
         "tcp://", "tcp://h", "tcp://:1", "tcp://h:", "tcp://h:0", "tcp://h:-1",
-        "tcp://h:65536", "tcp://h:1/x", "tcp://::1:1", "rdma://[::1]"}) {
+        "tcp://h:65536", "tcp://h:1/x", "tcp://::1:1", "rdma://[::1]",
+        "tls://h"}) {
     EXPECT_TRUE(Failed(ValidateUri(uri), Code::kInvalid, "bad URI")) << uri;
   }
   EXPECT_TRUE(Failed(ValidateUri("shm:///" + std::string(107, 'x')),

@@ -22,7 +22,7 @@ public class NativeLibraryLoader {
   private static final NativeLibraryLoader INSTANCE = new NativeLibraryLoader();
 
   private static final String SYSTEM_LIBRARIES =
-      "It needs libpmem2, libibverbs, librdmacm, libcrypto, liburing, libgflags, libsnappy,"
+      "It needs libpmem2, libibverbs, librdmacm, libssl, libcrypto, liburing, libgflags, libsnappy,"
           + " liblz4, libzstd, libz and libbz2, and a glibc and libstdc++ as new as those it was"
           + " built with. On Debian: apt-get install libpmem2-1 libibverbs1 librdmacm1 libssl3"
           + " liburing2 libgflags2.2 libsnappy1v5 liblz4-1 libzstd1 zlib1g libbz2-1.0";

@@ -55,7 +55,7 @@ public final class Settings {
     return set("nvm_wal", inNvmDir);
   }
 
-  /** A shale-server: shm:///SOCKET_PATH, tcp://HOST:PORT or rdma://HOST:PORT. */
+  /** A shale-server: shm:///SOCKET_PATH, tcp://HOST:PORT, tls://HOST:PORT or rdma://HOST:PORT. */
   public Settings setRemote(final String uri) {
     return set("remote", uri);
   }
