@@ -3,6 +3,7 @@
 install(TARGETS rocksdb-shared LIBRARY DESTINATION lib)
 install(TARGETS ${UPSTREAM_TOOLS} shale shale-server RUNTIME DESTINATION bin)
 install(FILES packaging/shale-server.service DESTINATION lib/systemd/system)
+install(FILES packaging/shale-alerts.yml DESTINATION share/shale)
 install(DIRECTORY ${UPSTREAM_DIR}/include/rocksdb ${PROJECT_SOURCE_DIR}/include/shale
   DESTINATION include)
 install(FILES LICENSE NOTICE README.md DESTINATION share/doc/shale)

@@ -18,6 +18,7 @@ target_link_libraries(shale_remote_server PRIVATE shale_code rocksdb-shared
 
 shale_program(shale-server ${SHALE_SOURCE_DIR}/tools/shale_server.cc)
 target_link_libraries(shale-server PRIVATE shale_remote_server gflags)
+target_compile_definitions(shale-server PRIVATE SHALE_VERSION="${PROJECT_VERSION}")
 
 if(NOT GTest_FOUND)
   return()
@@ -36,7 +37,8 @@ target_link_libraries(remote_bench PRIVATE shale_test_server)
 
 shale_test(remote_test ${tests}/conformance_test.cc ${tests}/failure_test.cc
   ${tests}/fixture.cc ${tests}/guard_test.cc ${tests}/kernel_test.cc
-  ${tests}/lanes_test.cc ${tests}/rdma_test.cc ${tests}/relay.cc ${tests}/residency_test.cc
+  ${tests}/lanes_test.cc ${tests}/monitoring_test.cc ${tests}/rdma_test.cc
+  ${tests}/relay.cc ${tests}/residency_test.cc
   ${tests}/tls_test.cc ${tests}/unit_test.cc)
 target_link_libraries(remote_test PRIVATE shale_test_server
   PkgConfig::SHALE_CRYPTO PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING)
@@ -52,10 +54,19 @@ function(shale_server_says name pattern)
     PASS_REGULAR_EXPRESSION ${pattern})
 endfunction()
 shale_server_says(help "^Usage: shale-server --listen" --help)
+shale_server_says(version "^Shale ${PROJECT_VERSION}, on RocksDB 9.10.0" --version)
 shale_server_says(missing_flags "are needed" --memory 8GiB)
 shale_server_says(unknown_flag "--port: unknown option" --port=1)
 shale_server_says(bad_size "'lots' is not a size" --memory=lots)
 shale_server_says(bad_uri "bad URI 'here'" --listen=here --dir=unused --memory=8M)
+shale_server_says(log_has_times "^20[0-9-]+T[0-9:]+[.][0-9][0-9][0-9]Z shale-server: the memory"
+  --listen=here --dir=unused --memory=1M)
+
+set(alerts ${SHALE_SOURCE_DIR}/packaging/shale-alerts.yml)
+set(promtool ${SHALE_SOURCE_DIR}/tools/dev/promtool)
+add_test(NAME alerts_are_valid COMMAND ${promtool} check rules --lint-fatal ${alerts})
+add_test(NAME alerts_fire COMMAND ${promtool} test rules ${tests}/alerts_test.yml)
+target_compile_definitions(remote_test PRIVATE SHALE_ALERTS="${alerts}")
 
 shale_fuzzer(remote_fuzzer ${tests}/message_fuzzer.cc protocol.cc system.cc
   transport/connection.cc)

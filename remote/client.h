@@ -32,8 +32,8 @@
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
 
-// Checks the form of shm:///SOCKET_PATH, tcp://HOST:PORT or rdma://HOST:PORT.
-// Touches neither the network nor the disk.
+// Checks the form of shm:///SOCKET_PATH, or of HOST:PORT after tcp://, tls://
+// or rdma://. Touches neither the network nor the disk.
 IOStatus ValidateUri(const std::string& uri);
 
 struct ClientOptions {
@@ -51,6 +51,13 @@ struct ClientOptions {
   bool one_sided_reads = true;
 };
 
+// Of calls that waited for the server, their retries and failures included.
+struct Latency {
+  uint64_t calls = 0;
+  uint64_t total_micros = 0;
+  uint64_t max_micros = 0;
+};
+
 // Totals since Connect. A read is one Read, or one request of a MultiRead.
 struct ClientStats {
   uint64_t one_sided_reads = 0;  // Served wholly from the pool.
@@ -60,6 +67,13 @@ struct ClientStats {
   uint64_t reconnects = 0;
   uint64_t timeouts = 0;  // Calls that waited out the whole timeout in vain.
   uint64_t resent_bytes = 0;  // Unsynced bytes that were sent again.
+  // Calls that failed. That something is absent or busy is an answer.
+  uint64_t errors = 0;
+  uint64_t retries = 0;  // Attempts that followed a failed one of their call.
+  // A MultiRead is one call. One-sided reads are not timed: over shm, that
+  // would slow them.
+  Latency read_latency;
+  Latency sync_latency;  // Of writers' syncs, asked for or not.
 };
 
 struct NamespaceInfo {

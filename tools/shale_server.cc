@@ -7,8 +7,10 @@
 #include <atomic>
 #include <csignal>
 #include <cstdio>
+#include <ctime>
 #include <string>
 
+#include "rocksdb/version.h"
 #include "shale/base/home.h"
 #include "shale/base/size.h"
 #include "shale/remote/server/server.h"
@@ -68,14 +70,22 @@ void PrintHelp() {
       printf("  --%s\n      %s\n", flag.name.c_str(), flag.description.c_str());
     }
   }
+  puts("  --help, --version");
 }
 
+// Each line starts with the time in UTC, as RFC 3339 writes it.
 void Log(const std::string& line) {
-  fprintf(stderr, "shale-server: %s\n", line.c_str());
+  timespec now{};
+  tm parts{};
+  char seconds[32];
+  clock_gettime(CLOCK_REALTIME, &now);
+  strftime(seconds, sizeof(seconds), "%FT%T", gmtime_r(&now.tv_sec, &parts));
+  fprintf(stderr, "%s.%03ldZ shale-server: %s\n", seconds,
+          now.tv_nsec / 1000000, line.c_str());
 }
 
 int UsageError(const std::string& message) {
-  Log(message + " (see --help)");
+  fprintf(stderr, "shale-server: %s (see --help)\n", message.c_str());
   return 2;
 }
 
@@ -127,6 +137,11 @@ int Main(int argc, char** argv) {
     const std::string argument = argv[i];
     if (argument == "--help" || argument == "-h") {
       PrintHelp();
+      return 0;
+    }
+    if (argument == "--version") {
+      printf("Shale " SHALE_VERSION ", on RocksDB %s\n",
+             GetRocksVersionAsString().c_str());
       return 0;
     }
     const size_t equals = argument.find('=');

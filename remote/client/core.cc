@@ -23,6 +23,23 @@ thread_local Patience patience;
 
 }  // namespace
 
+void LatencyCounter::AddSince(Clock::time_point start) {
+  const uint64_t micros =
+      std::chrono::ceil<std::chrono::microseconds>(Clock::now() - start)
+          .count();
+  ++calls_;
+  total_micros_ += micros;
+  for (uint64_t most = max_micros_;
+       most < micros && !max_micros_.compare_exchange_weak(most, micros);) {
+  }
+}
+
+void LatencyCounter::AddTo(Latency* sum) const {
+  sum->calls += calls_;
+  sum->total_micros += total_micros_;
+  sum->max_micros = std::max<uint64_t>(sum->max_micros, max_micros_);
+}
+
 IOStatus Core::Connect(const ClientOptions& options,
                        std::shared_ptr<Core>* core) {
   for (const Millis time : {options.timeout, options.refresh_period}) {
@@ -103,12 +120,15 @@ IOStatus Core::Retry(Deadline deadline,
     patience = {this, After(kSameWork), wait / 2};
     counters().timeouts += failing ? 0 : 1;
   }
+  if (!s.ok() && !s.IsNotFound() && !s.IsPathNotFound() && !s.IsBusy()) {
+    ++counters().errors;
+  }
   return s;
 }
 
 IOStatus Core::RetryUntil(Deadline give_up,
                           const std::function<IOStatus(Link&)>& attempt) {
-  for (;;) {
+  for (bool again = false;; again = true) {
     std::unique_lock lock(mutex_);
     if (!link_changed_.wait_until(lock, give_up, [this] {
           return link_ != nullptr && !link_->broken();
@@ -117,6 +137,9 @@ IOStatus Core::RetryUntil(Deadline give_up,
     }
     const std::shared_ptr<Link> link = link_;
     lock.unlock();
+    if (again) {
+      ++counters().retries;
+    }
     const IOStatus s = attempt(*link);
     if (!IsOutage(s)) {
       return Describe(s);
@@ -189,6 +212,10 @@ ClientStats Core::GetStats() const {
     stats.reconnects += shard.reconnects;
     stats.timeouts += shard.timeouts;
     stats.resent_bytes += shard.resent_bytes;
+    stats.errors += shard.errors;
+    stats.retries += shard.retries;
+    shard.read_latency.AddTo(&stats.read_latency);
+    shard.sync_latency.AddTo(&stats.sync_latency);
   }
   return stats;
 }

@@ -55,6 +55,17 @@ struct OpenFile {
   std::vector<uint32_t> reported;  // The refresher's copy of `accesses`.
 };
 
+class LatencyCounter {
+ public:
+  void AddSince(Clock::time_point start);
+  void AddTo(Latency* sum) const;
+
+ private:
+  std::atomic<uint64_t> calls_{0};
+  std::atomic<uint64_t> total_micros_{0};
+  std::atomic<uint64_t> max_micros_{0};
+};
+
 struct alignas(64) Counters {
   std::atomic<uint64_t> one_sided_reads{0};
   std::atomic<uint64_t> rpc_reads{0};
@@ -63,6 +74,10 @@ struct alignas(64) Counters {
   std::atomic<uint64_t> reconnects{0};
   std::atomic<uint64_t> timeouts{0};
   std::atomic<uint64_t> resent_bytes{0};
+  std::atomic<uint64_t> errors{0};
+  std::atomic<uint64_t> retries{0};
+  LatencyCounter read_latency;
+  LatencyCounter sync_latency;
 };
 
 class Core {

@@ -208,11 +208,14 @@ IOStatus FetchByRpc(Core& core, const OpenFile& file, bool bulk,
   const std::vector<Batch> batches = Pack(parts);
   ReadRequest request{file.ref, bulk, {}};
   size_t done = 0;
-  return core.Retry(deadline, [&](Link& link) {
+  const auto start = Clock::now();
+  IOStatus s = core.Retry(deadline, [&](Link& link) {
     Link::Lane lane;
     SHALE_REMOTE_TRY(link.Borrow(bulk, deadline, &lane));
     return Transfer(lane, &request, parts, batches, deadline, &done);
   });
+  core.counters().read_latency.AddSince(start);
+  return s;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale::remote

@@ -119,6 +119,7 @@ class FileWriter final : public FSWritableFile {
   }
 
   IOStatus Upload(Finish finish) {
+    const auto start = Clock::now();
     const Deadline deadline = core_->NewDeadline();
     IOStatus s = core_->Retry(deadline, [&](Link& link) {
       IOStatus attempt =
@@ -128,6 +129,9 @@ class FileWriter final : public FSWritableFile {
       link_serial_ = attempt.ok() ? link.serial() : 0;
       return attempt;
     });
+    if (finish != Finish::kNothing) {
+      core_->counters().sync_latency.AddSince(start);
+    }
     failed_ = !s.ok();
     return s;
   }

@@ -185,6 +185,9 @@ IOStatus Handler::Answer(const Slice& body) {
   if (Request::kOp == Op::kOpen || Request::kOp == Op::kListFiles) {
     s = AsFileError(s);
   }
+  if (s.IsNoSpace()) {
+    ++context_->metrics.no_space_total;
+  }
   return connection_.SendReply(s, Encode(reply), NewDeadline());
 }
 

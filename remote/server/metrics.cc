@@ -26,7 +26,7 @@ std::string ServerMetrics::Render() const {
   return out;
 }
 
-void ServeMetrics(const ServerMetrics& metrics, Stream& stream) {
+void ServeMetrics(const std::function<std::string()>& render, Stream& stream) {
   const Deadline deadline = After(kHttpTimeout);
   std::array<char, 8 << 10> buffer;
   std::string_view request;
@@ -43,7 +43,7 @@ void ServeMetrics(const ServerMetrics& metrics, Stream& stream) {
   }
   const bool found = Slice(request).starts_with("GET /metrics ") ||
                      Slice(request).starts_with("GET /metrics?");
-  const std::string body = found ? metrics.Render() : "Try GET /metrics\n";
+  const std::string body = found ? render() : "Try GET /metrics\n";
   const std::string head =
       std::string("HTTP/1.1 ") + (found ? "200 OK" : "404 Not Found") +
       "\r\nContent-Type: text/plain; version=0.0.4\r\nConnection: close"

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "shale/remote/transport/stream.h"
@@ -15,8 +16,11 @@ namespace ROCKSDB_NAMESPACE::shale::remote {
   X(pool_bytes, "Size of the pool's frames")                                   \
   X(resident_bytes, "Bytes of the pool that hold units")                       \
   X(stored_bytes, "Bytes of all files, deleted but open ones included")        \
+  X(capacity_bytes, "What stored_bytes can reach, by the limit and the disk")  \
+  X(disk_available_bytes, "Free bytes of the directory's file system")         \
   X(sessions, "Connected clients")                                             \
   X(connections, "Open connections")                                           \
+  X(max_connections, "The limit on open connections")                          \
   X(open_files, "Files that clients hold open")                                \
   X(accesses_total, "Unit accesses that clients reported")                     \
   X(read_requests_total, "Read RPCs")                                          \
@@ -33,6 +37,7 @@ namespace ROCKSDB_NAMESPACE::shale::remote {
   X(refused_connections_total, "Connections refused at a limit")               \
   X(failed_handshakes_total, "Connections refused for their secret or format") \
   X(altered_connections_total, "TLS connections ended for altered bytes")      \
+  X(no_space_total, "Requests answered with NoSpace")                          \
   X(disk_errors_total, "Failed reads, writes and syncs of files")
 
 struct ServerMetrics {
@@ -45,6 +50,6 @@ struct ServerMetrics {
 };
 
 // Answers one HTTP request: GET /metrics, or else 404.
-void ServeMetrics(const ServerMetrics& metrics, Stream& stream);
+void ServeMetrics(const std::function<std::string()>& render, Stream& stream);
 
 }  // namespace ROCKSDB_NAMESPACE::shale::remote

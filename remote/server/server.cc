@@ -82,6 +82,7 @@ class RunningServer final : public Server {
     if (!stop_.valid()) {
       return SystemError("creating", "an eventfd", errno);
     }
+    context_.metrics.max_connections = options.max_connections;
     SHALE_REMOTE_TRY(context_.buffers.Allocate());
     SHALE_REMOTE_TRY(context_.cache.Start());
     SHALE_REMOTE_TRY(context_.store.Open());
@@ -96,7 +97,10 @@ class RunningServer final : public Server {
 
   const std::vector<std::string>& uris() const override { return uris_; }
   uint16_t metrics_port() const override { return metrics_port_; }
-  std::string Metrics() const override { return context_.metrics.Render(); }
+  std::string Metrics() const override {
+    context_.store.MeasureDisk();
+    return context_.metrics.Render();
+  }
 
  private:
   struct Port {
@@ -168,7 +172,7 @@ class RunningServer final : public Server {
       std::unique_ptr<Stream> stream;
       IOStatus s = port.listener->Accept(&stream);
       if (stream != nullptr && port.for_metrics) {
-        ServeMetrics(context_.metrics, *stream);
+        ServeMetrics([this] { return Metrics(); }, *stream);
       } else if (stream != nullptr) {
         s = Admit(port.address.transport, std::move(stream));
       }

@@ -1,5 +1,9 @@
 #include "shale/remote/server/store.h"
 
+#include <sys/statvfs.h>
+
+#include <algorithm>
+
 namespace ROCKSDB_NAMESPACE::shale::remote {
 
 Store::Store(const ServerOptions& options, ServerMetrics* metrics,
@@ -55,6 +59,16 @@ void Store::List(const std::string& after, NamespacePage* page) {
     }
     page->records.push_back(std::move(record));
   }
+}
+
+void Store::MeasureDisk() const {
+  // A disk that does not answer has no room.
+  struct statvfs disk {};
+  const uint64_t available =
+      fstatvfs(lock_.get(), &disk) == 0 ? disk.f_bavail * disk.f_frsize : 0;
+  metrics_->disk_available_bytes = available;
+  metrics_->capacity_bytes =
+      std::min(options_.disk_limit, metrics_->stored_bytes + available);
 }
 
 void Store::Collect() {

@@ -25,6 +25,9 @@ class Store {
                 std::shared_ptr<Space>* space);
   void List(const std::string& after, NamespacePage* page);
 
+  // Brings the metrics of capacity up to date.
+  void MeasureDisk() const;
+
   // Removes unwanted blobs and destroyed namespaces. One thread at a time.
   void Collect();
 
