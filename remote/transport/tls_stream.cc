@@ -239,6 +239,9 @@ class TlsStream final : public Stream {
   }
 
   IOStatus Explain(unsigned long error) const {
+    if (error == 0) {  // The peer sent close_notify.
+      return Outage("the connection was closed");
+    }
     const char* text = ERR_reason_error_string(error);
     const std::string detail = text != nullptr ? text : "no reason given";
     const int reason = ERR_GET_REASON(error);

@@ -105,6 +105,31 @@ TEST_P(PoolLanes, OneSidedReadsThroughALaneTakeNoLock) {
   ExpectPoolReadsToLockNothing();
 }
 
+TEST_P(PoolLanes, ManyReadersShareTwoLanes) {
+  server_.options().reuse_guard = ReuseGuard::kAcknowledgments;
+  server_.options().max_connections = 4;  // With the session's and an upload's.
+  Start();
+  const std::string data = RandomBytes(kUnitSize, 1);
+  ASSERT_OK(Put(*space_, "file", data));
+  const auto file = Open(*space_, "file");
+  ASSERT_TRUE(BecomesOneSided(*client_, *file, 0, Bulk()));
+  const uint64_t hits = client_->GetStats().one_sided_reads;
+  const size_t reads = GetParam() == "rdma" ? 20 : 2000;
+  std::vector<std::thread> threads(kThreadShards + 6);  // Some share a slot.
+  for (size_t t = 0; t < threads.size(); ++t) {
+    threads[t] = std::thread([&, t] {
+      for (size_t i = 0; i < reads; ++i) {
+        ASSERT_TRUE(Reads(*file, data, t * 10007 + i, 1000,
+                          t % 2 == 0 ? Bulk() : IOOptions()));
+      }
+    });
+  }
+  for (std::thread& thread : threads) {
+    thread.join();
+  }
+  EXPECT_EQ(client_->GetStats().one_sided_reads - hits, threads.size() * reads);
+}
+
 TEST(IdleLanes, OnlyOverdueLanesAreClosedAndNeverTheLast) {
   Connection fresh(nullptr);
   Connection overdue(nullptr);

@@ -96,6 +96,8 @@ TEST_P(Tls, IsStandardTls13WithAnEphemeralKey) {
   Descriptor socket;
   ASSERT_TRUE(Eventually([&] {
     ssl.reset(SSL_new(context.get()));
+    socket = Descriptor();
+    EXPECT_TRUE(MetricReaches("connections", 0));
     socket = ConnectToLoopback(server_.uri());
     SSL_set_fd(ssl.get(), socket.get());
     return SSL_connect(ssl.get()) == 1;
@@ -108,6 +110,12 @@ TEST_P(Tls, IsStandardTls13WithAnEphemeralKey) {
   std::string greeting(100, '\0');
   ASSERT_GT(SSL_read(ssl.get(), greeting.data(), 100), 0);
   EXPECT_EQ(greeting.substr(kHeaderSize, 8), "SHALERMT");
+
+  // Its goodbye is no failure.
+  const uint64_t failed = server_.Metric("failed_handshakes_total");
+  SSL_shutdown(ssl.get());
+  ASSERT_TRUE(MetricReaches("connections", 0));
+  EXPECT_EQ(server_.Metric("failed_handshakes_total"), failed);
 }
 
 TEST_P(Tls, EachSideOfAMismatchIsToldWhatToUse) {
