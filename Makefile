@@ -23,7 +23,7 @@ build = cmake --preset $(1) --log-level=WARNING && \
 .NOTPARALLEL:
 .PHONY: all help deps dev-deps stock demo install package test check check-install lint format \
 	fuzz refresh check-upstream soak crashtest bench bench-wal \
-	bench-field bench-load bench-deep-l0 bench-remote clean
+	bench-field bench-load bench-deep-l0 bench-memtable bench-remote clean
 
 all: deps ## Build the library and its tools in build/release
 	$(call build,release,all)
@@ -130,6 +130,10 @@ bench-deep-l0: all stock ## Compare reads of a deep L0 [NVM_DIR ROWS ROUNDS]
 
 bench-wal: all stock ## Compare synced puts [NVM_DIR DISK_DIR SCALE ROUNDS]
 	@$(call bench_one,wal)
+
+bench-memtable: deps ## Compare the memtable's index with the skip list [ENTRIES ROUNDS]
+	$(call build,release,memtable_bench)
+	build/release/bin/memtable_bench $(or $(ENTRIES),450000) $(or $(ROUNDS),3)
 
 bench-remote: dev-deps all stock ## Compare reads of remote SSTs, and measure the tier [ROUNDS]
 	$(call build,release,remote_bench)

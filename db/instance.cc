@@ -24,6 +24,7 @@ std::map<std::string, uint64_t> Instance::TierStats() const {
   stats["recycled_wals"] = usage.recycled_wals;
   stats["spilled_files"] = tiers ? tiers->spilled_files() : 0;
   stats["row_synced_cells"] = row_synced_cells;
+  stats["indexed_memtables"] = indexed_memtables;
   const auto reads = remote ? remote->stats() : remote::ClientStats();
   stats["remote_files"] = remote ? remote->files() : 0;
   stats["remote_one_sided_reads"] = reads.one_sided_reads;

@@ -46,6 +46,7 @@ class Instance {
   // cells that are to be mapped.
   std::atomic<bool> opens_cells{true};
   std::atomic<uint64_t> row_synced_cells{0};
+  std::atomic<uint64_t> indexed_memtables{0};
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale
