@@ -19,44 +19,18 @@ constexpr uint64_t kPressMicros = 1'000'000;
 
 constexpr int kSleepMicros = 1000;
 
+constexpr uint32_t kFamilyBits = 64;
+
 uint64_t BytesIn(uint64_t micros, uint64_t rate) {
   return static_cast<uint64_t>(static_cast<double>(micros) / 1e6 *
                                static_cast<double>(rate));
 }
 
-}  // namespace
-
-void Pacer::Limit(uint64_t rate,
-                  std::optional<std::vector<uint32_t>> families) {
-  const std::lock_guard lock(mutex_);
-  Refill(Now());
-  rate_ = std::max(rate, kMinRate);
-  families_ = std::move(families);
-}
-
-void Pacer::Lift() {
-  const std::lock_guard lock(mutex_);
-  rate_ = 0;
-  paid_ = taken_ = std::max(paid_, taken_);
-}
-
-bool Pacer::Pressed() const {
-  const std::lock_guard lock(mutex_);
-  return rate() != 0 && Now() < pressed_until_;
-}
-
-// REQUIRES: mutex_, as does the next.
-void Pacer::Refill(uint64_t now) {
-  const uint64_t earned = BytesIn(now - std::min(now, refilled_at_), rate());
-  paid_ = std::min(paid_ + earned, taken_ + BytesIn(kMaxCreditMicros, rate()));
-  if (earned > 0 || rate() == 0) {
-    refilled_at_ = now;
-  }
-}
-
-uint64_t Pacer::PacedBytes(const WriteBatch& batch) const {
+// The bytes of the records for families that `paced` accepts.
+template <typename Predicate>
+uint64_t BytesFor(const WriteBatch& batch, const Predicate& paced) {
   Slice rest = batch.Data();
-  if (!families_ || rest.size() < WriteBatchInternal::kHeader) {
+  if (rest.size() < WriteBatchInternal::kHeader) {
     return rest.size();
   }
   rest.remove_prefix(WriteBatchInternal::kHeader);
@@ -74,12 +48,51 @@ uint64_t Pacer::PacedBytes(const WriteBatch& batch) const {
              .ok()) {
       break;  // The write itself will say so.
     }
-    if (key.size() + value.size() > 0 &&
-        std::binary_search(families_->begin(), families_->end(), family)) {
+    if (key.size() + value.size() > 0 && paced(family)) {
       bytes += before - rest.size();
     }
   }
   return bytes;
+}
+
+}  // namespace
+
+void Pacer::Limit(uint64_t rate,
+                  std::optional<std::vector<uint32_t>> families) {
+  const std::lock_guard lock(mutex_);
+  Refill(Now());
+  families_ = std::move(families);
+  if (families_) {
+    uint64_t bits = 0;
+    for (const uint32_t id : *families_) {
+      bits |= id < kFamilyBits ? uint64_t{1} << id : 0;
+    }
+    first_families_ = bits;
+  }
+  all_families_ = !families_;
+  rate_ = std::max(rate, kMinRate);
+}
+
+void Pacer::Lift() {
+  const std::lock_guard lock(mutex_);
+  rate_ = 0;
+  // Debts and credit both end. A waiter's turn was taken under the mutex, so it
+  // is in this sum.
+  paid_ = taken_.load();
+}
+
+bool Pacer::Pressed() const {
+  const std::lock_guard lock(mutex_);
+  return rate() != 0 && Now() < pressed_until_;
+}
+
+// REQUIRES: mutex_.
+void Pacer::Refill(uint64_t now) {
+  const uint64_t earned = BytesIn(now - std::min(now, refilled_at_), rate());
+  paid_ = std::min(paid_ + earned, taken_ + BytesIn(kMaxCreditMicros, rate()));
+  if (earned > 0 || rate() == 0) {
+    refilled_at_ = now;
+  }
 }
 
 void Pacer::Fail(const Status& error) {
@@ -88,24 +101,50 @@ void Pacer::Fail(const Status& error) {
   failure_ = error;
 }
 
+bool Pacer::TakeIfPaid(uint64_t bytes) {
+  for (uint64_t turn = taken_; paid_ >= turn;) {
+    if (taken_.compare_exchange_weak(turn, turn + bytes)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 Status Pacer::Admit(const WriteBatch& batch, bool may_wait, uint64_t* waited) {
+  uint64_t bytes = batch.GetDataSize();
+  bool known = true;
+  if (!all_families_) {
+    bytes = BytesFor(batch, [&, bits = first_families_.load()](uint32_t id) {
+      known = known && id < kFamilyBits;
+      return known && (bits >> id & 1) != 0;
+    });
+  }
+  return known && (bytes == 0 || rate() == 0 || TakeIfPaid(bytes))
+             ? Status::OK()
+             : Await(batch, may_wait, waited);
+}
+
+Status Pacer::Await(const WriteBatch& batch, bool may_wait, uint64_t* waited) {
   std::unique_lock lock(mutex_);
-  const uint64_t bytes = rate() == 0 ? 0 : PacedBytes(batch);
-  const uint64_t turn = taken_;
-  if (bytes == 0 || paid_ >= turn) {
-    taken_ += bytes;
+  const auto paced = [&](uint32_t id) {
+    return std::binary_search(families_->begin(), families_->end(), id);
+  };
+  const uint64_t bytes =
+      families_ ? BytesFor(batch, paced) : batch.GetDataSize();
+  if (bytes == 0 || rate() == 0 || TakeIfPaid(bytes)) {
     return Status::OK();
   }
   const uint64_t start = Now();
   Refill(start);
-  if (paid_ < turn) {
-    pressed_until_ = start + kPressMicros;
-    if (!may_wait) {
-      return Status::Incomplete("Write stall");
-    }
-    ++waits_;
+  if (TakeIfPaid(bytes)) {
+    return Status::OK();
   }
-  taken_ += bytes;
+  pressed_until_ = start + kPressMicros;
+  if (!may_wait) {
+    return Status::Incomplete("Write stall");
+  }
+  ++waits_;
+  const uint64_t turn = taken_.fetch_add(bytes);
   uint64_t now = start;
   const uint64_t failures = failures_;
   while (paid_ < turn && failures_ == failures) {
