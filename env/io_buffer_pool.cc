@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include "shale/base/address_space.h"
@@ -70,23 +72,69 @@ DirectBuffers::DirectBuffers(IoBufferPool* pool) : outer_(pool_in_use) {
 
 DirectBuffers::~DirectBuffers() { pool_in_use = outer_; }
 
-FSAllocationPtr IoBufferPool::Take(size_t bytes) {
-  const size_t length = LengthFor(bytes);
-  std::unique_lock lock(mutex_);
-  const auto reused = free_.extract(length);
-  lock.unlock();
-  void* const buffer = reused ? reused.mapped() : Grow(length);
-  if (buffer == nullptr) {
-    return nullptr;
+// Aligned, so that its count of owners is not beside another shelf's either.
+class alignas(64) IoBufferPool::Shelf {
+ public:
+  Shelf() = default;
+  Shelf(const Shelf&) = delete;
+  Shelf& operator=(const Shelf&) = delete;
+  ~Shelf() { Trim(); }
+
+  // Null if it has none.
+  void* Take(size_t length) {
+    const std::lock_guard lock(mutex_);
+    const auto buffer = free_.extract(length);
+    return buffer ? buffer.mapped() : nullptr;
   }
-  ++taken_;
-  return {buffer, [pool = shared_from_this(), length](void* returned) {
-            const std::lock_guard returning(pool->mutex_);
-            pool->free_.emplace(length, returned);
-          }};
+
+  void Put(size_t length, void* buffer) {
+    const std::lock_guard lock(mutex_);
+    free_.emplace(length, buffer);
+  }
+
+  void Trim() {
+    std::unique_lock lock(mutex_);
+    const auto unused = std::exchange(free_, {});
+    lock.unlock();
+    for (const auto& [length, buffer] : unused) {
+      munmap(buffer, length);
+      ReturnAddressSpace({1, length});
+    }
+  }
+
+  std::atomic<uint64_t> taken{0};
+
+ private:
+  std::mutex mutex_;
+  std::multimap<size_t, void*> free_;  // By length.
+};
+
+IoBufferPool::IoBufferPool() {
+  for (size_t core = 0; core < shelves_.Size(); ++core) {
+    *shelves_.AccessAtCore(core) = std::make_shared<Shelf>();
+  }
 }
 
-void* IoBufferPool::Grow(size_t length) {
+FSAllocationPtr IoBufferPool::Take(size_t bytes) {
+  const size_t length = LengthFor(bytes);
+  const std::shared_ptr<Shelf>& shelf = *shelves_.Access();
+  void* buffer = shelf->Take(length);
+  if (buffer == nullptr) {
+    for (size_t core = 0; buffer == nullptr && core < shelves_.Size(); ++core) {
+      buffer = (*shelves_.AccessAtCore(core))->Take(length);
+    }
+    buffer = buffer != nullptr ? buffer : Grow(length, shelf.get());
+    if (buffer == nullptr) {
+      return nullptr;
+    }
+    ++shelf_misses_;
+  }
+  ++shelf->taken;
+  return {buffer,
+          [shelf, length](void* returned) { shelf->Put(length, returned); }};
+}
+
+void* IoBufferPool::Grow(size_t length, Shelf* shelf) {
   // Each buffer is a mapping of its own once its neighbours are trimmed.
   const size_t buffers = std::max<size_t>(kHugePage / length, 1);
   const size_t used = buffers * length;
@@ -104,21 +152,24 @@ void* IoBufferPool::Grow(size_t length) {
   // parts of it are unmapped, so each buffer can be trimmed by itself.
   *page = 0;
   munmap(page + used, kHugePage - used);
-  const std::lock_guard lock(mutex_);
   for (size_t offset = length; offset < used; offset += length) {
-    free_.emplace(length, page + offset);
+    shelf->Put(length, page + offset);
   }
   return page;
 }
 
 void IoBufferPool::Trim() {
-  std::unique_lock lock(mutex_);
-  const auto unused = std::exchange(free_, {});
-  lock.unlock();
-  for (const auto& [length, buffer] : unused) {
-    munmap(buffer, length);
-    ReturnAddressSpace({1, length});
+  for (size_t core = 0; core < shelves_.Size(); ++core) {
+    (*shelves_.AccessAtCore(core))->Trim();
   }
+}
+
+uint64_t IoBufferPool::buffers_taken() const {
+  uint64_t taken = 0;
+  for (size_t core = 0; core < shelves_.Size(); ++core) {
+    taken += (*shelves_.AccessAtCore(core))->taken;
+  }
+  return taken;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

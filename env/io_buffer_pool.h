@@ -11,18 +11,22 @@
 
 #include <atomic>
 #include <cstdint>
-#include <map>
 #include <memory>
-#include <mutex>
 
 #include "util/aligned_buffer.h"
+#include "util/core_local.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-// Thread-safe. Its buffers keep it alive.
-class IoBufferPool : public std::enable_shared_from_this<IoBufferPool> {
+// Thread-safe, and its buffers may outlive it.
+//
+// Each core has a shelf of free buffers, with its own lock, count and owners.
+// A buffer goes back to the shelf that it was taken through. So a core that
+// reuses its buffers writes no cache line that another does. Only one that has
+// none of the length looks on the other shelves, before it maps more.
+class IoBufferPool {
  public:
-  IoBufferPool() = default;
+  IoBufferPool();
   IoBufferPool(const IoBufferPool&) = delete;
   IoBufferPool& operator=(const IoBufferPool&) = delete;
   ~IoBufferPool() { Trim(); }
@@ -33,15 +37,19 @@ class IoBufferPool : public std::enable_shared_from_this<IoBufferPool> {
   // Unmaps the buffers that are not in use.
   void Trim();
 
-  uint64_t buffers_taken() const { return taken_; }
+  uint64_t buffers_taken() const;
+
+  // Of those, how many the core's own shelf did not have.
+  uint64_t shelf_misses() const { return shelf_misses_; }
 
  private:
-  // Maps at least one buffer. Those that share its huge page become free.
-  void* Grow(size_t length);
+  class Shelf;
 
-  std::mutex mutex_;
-  std::multimap<size_t, void*> free_;  // By length.
-  std::atomic<uint64_t> taken_{0};
+  // Maps at least one buffer. Those that share its huge page go on `shelf`.
+  static void* Grow(size_t length, Shelf* shelf);
+
+  CoreLocalArray<std::shared_ptr<Shelf>> shelves_;
+  std::atomic<uint64_t> shelf_misses_{0};
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

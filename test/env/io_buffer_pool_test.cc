@@ -1,5 +1,6 @@
 #include "shale/env/io_buffer_pool.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 
 #include <cstring>
@@ -85,6 +86,39 @@ TEST(IoBufferPoolTest, FreeBuffersAreReusedUntilTrimmed) {
   EXPECT_TRUE(IsMapped(last)) << "a buffer may outlive its DB";
   held = FSAllocationPtr();
   EXPECT_FALSE(IsMapped(last));
+}
+
+// Runs `body` on a thread that stays on `core`.
+void OnCore(int core, const std::function<void()>& body) {
+  std::thread([&] {
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(core, &only);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(only), &only), 0);
+    body();
+  }).join();
+}
+
+TEST(IoBufferPoolTest, ACoreLooksOnOtherShelvesOnlyWhenItsOwnIsEmpty) {
+  cpu_set_t allowed;
+  ASSERT_EQ(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+  IoBufferPool pool;
+  std::set<void*> buffers;
+  uint64_t cores = 0;
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (CPU_ISSET(core, &allowed)) {
+      ++cores;
+      OnCore(core, [&] {
+        for (int i = 0; i < 100; ++i) {
+          buffers.insert(pool.Take(kMiB).get());
+        }
+      });
+    }
+  }
+  EXPECT_EQ(pool.buffers_taken(), 100 * cores);
+  EXPECT_GE(pool.shelf_misses(), 1U);
+  EXPECT_LE(pool.shelf_misses(), cores);
+  EXPECT_EQ(buffers.size(), 1U) << "a free buffer serves any core";
 }
 
 }  // namespace
