@@ -73,7 +73,7 @@ def main():
     ):
         settings = f"l0_size=4M;max_runs={MAX_RUNS[args.place]}"
         wanted = ["column_compactions", "hinted_searches", "filtered_searches"]
-        wanted += ["full_merges", "run_moves"]
+        wanted += ["full_merges", "run_moves", "indexed_memtables"]
         if args.place == "auto":
             settings += ";auto"
             wanted += ["guide_bytes", "drains_for_reads"]

@@ -11,11 +11,12 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-// Comes before each access. A test defines it, to run another thread there.
+// Comes before each access, and in each round of a wait. A test defines it, to
+// run another thread there.
 #ifdef SHALE_INTERLEAVE
-void Interleave();
+void Interleave(bool waiting = false);
 #else
-inline void Interleave() {}
+inline void Interleave(bool /*waiting*/ = false) {}
 #endif
 
 template <typename T>

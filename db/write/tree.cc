@@ -14,6 +14,7 @@ void AwaitUnlock(const TreeNode& node) {
   constexpr int kSpins = 100;
   constexpr int kYields = 100;
   for (int tries = 0; node.state().locked();) {
+    Interleave(/*waiting=*/true);
     if (tries < kSpins) {
       port::AsmVolatilePause();
       ++tries;

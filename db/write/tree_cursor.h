@@ -1,9 +1,9 @@
 // A position in an EntryTree, which stays valid under inserts.
 //
 // While its leaf is unchanged, a step is to the slot beside. Otherwise it is a
-// search for the entry's key. Either way it ends at what was the entry's
-// neighbour at some moment of the step, so a reader that tails ascending keys
-// skips none.
+// search for the entry's key. Either way it passes over no entry that was
+// inserted before the step began, or before the entry that it ends at was. So a
+// reader that tails ascending keys skips none.
 
 #pragma once
 
