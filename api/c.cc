@@ -5,6 +5,7 @@
 
 #include "shale/db/settings.h"
 #include "shale/env.h"
+#include "shale/live.h"
 #include "shale/stats.h"
 
 using ROCKSDB_NAMESPACE::Status;
@@ -68,6 +69,12 @@ rocksdb_env_t* shale_env_create(const shale_settings_t* settings,
   return Report(ROCKSDB_NAMESPACE::shale::NewEnv(settings->rep, &env), errptr)
              ? new rocksdb_env_t{env.release(), /*is_default=*/false}
              : nullptr;
+}
+
+void shale_change_settings(rocksdb_t* db, const shale_settings_t* changes,
+                           char** errptr) {
+  Report(ROCKSDB_NAMESPACE::shale::ChangeSettings(db->rep, changes->rep),
+         errptr);
 }
 
 int shale_stat(rocksdb_t* db, const char* name, uint64_t* value) {

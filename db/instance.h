@@ -5,6 +5,7 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -17,7 +18,7 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-// Apart from the atomics, nothing changes after Attach.
+// Apart from the atomics and `live`, nothing changes after Attach.
 class Instance {
  public:
   // Whether it has matrices, and writes them.
@@ -33,7 +34,7 @@ class Instance {
   bool read_only = false;
   std::optional<std::string> db_dir;  // Nothing unless it is on POSIX.
   std::optional<DeviceInfo> device;
-  Medium medium = Medium::kMemory;
+  Medium medium = Medium::kMemory;       // As it was opened.
   std::shared_ptr<Scheduler> scheduler;  // Null if the settings ask for none.
   std::shared_ptr<Tiers> tiers;          // Null if read-only or not on POSIX.
   std::shared_ptr<RemoteTier> remote;    // Null without a remote namespace.
@@ -41,6 +42,10 @@ class Instance {
   // Of L0 files that are not mapped. It is set with the first matrix.
   std::shared_ptr<Cache> descriptors;
   std::shared_ptr<IoBufferPool> io_buffers = std::make_shared<IoBufferPool>();
+
+  // The settings since their last change, if any.
+  std::mutex live_mutex;
+  std::optional<ParsedSettings> live;
 
   // False off POSIX, and once a file system is seen to change the bytes of
   // cells that are to be mapped.

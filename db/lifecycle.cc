@@ -16,8 +16,6 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-constexpr uint64_t kMaxDefaultL0Size = uint64_t{8} << 30;
-constexpr uint64_t kNoL0Size = uint64_t{1} << 50;
 constexpr char kStatsProperty[] = "shale.stats";
 
 // What an open has found out before it changes anything.
@@ -110,26 +108,6 @@ Status Examine(Env* env, const std::string& dbname, Step step,
   return s;
 }
 
-Medium MediumOf(const ParsedSettings& settings) {
-  if (!settings.nvm_dir.empty()) {
-    return Medium::kMemory;
-  }
-  return settings.sizes_l0() ? Medium::kOpenDisk : Medium::kDisk;
-}
-
-uint64_t L0Size(const Instance& db) {
-  if (!db.settings.sizes_l0()) {
-    return *db.settings.l0_size;
-  }
-  if (!db.device || !db.db_dir) {
-    return db.medium == Medium::kOpenDisk ? kNoL0Size : kMaxDefaultL0Size;
-  }
-  // What the process already has there was free when it first opened.
-  const uint64_t free = db.device->free_bytes + StoredNvmBytes(*db.db_dir) +
-                        *SharedUsage(db.settings.nvm_dir);
-  return std::clamp(free / 2, kMinL0Size, kMaxDefaultL0Size);
-}
-
 uint64_t NvmDirLimit(const Instance& db) {
   return db.settings.nvm_dir_limit.value_or(db.device->total_bytes / 10 * 9);
 }
@@ -146,8 +124,6 @@ uint64_t WalSize(const std::vector<ColumnFamilyDescriptor>& families) {
 Limits LimitsOf(const Instance& db, const ImmutableDBOptions& options,
                 uint64_t wal_size) {
   Limits limits;
-  limits.l0_size = L0Size(db);
-  limits.shared = db.settings.sizes_l0();
   if (db.read_only) {
     return limits;
   }
@@ -275,9 +251,10 @@ Status Attach(const ImmutableDBOptions& options, const std::string& dbname,
   db->search_policy->use_filters = db->settings.ablate.count("filters") == 0;
   db->search_policy->use_vectors = db->settings.ablate.count("vectors") == 0;
   if (db->settings.matrix()) {
-    db->medium = MediumOf(db->settings);
+    const Sizing sizing = SizingOf(*db, db->settings);
+    db->medium = sizing.medium;
     db->scheduler = std::make_shared<Scheduler>(
-        LimitsOf(*db, options, WalSize(families)), db->medium, options.clock);
+        LimitsOf(*db, options, WalSize(families)), sizing, options.clock);
   }
   LogSettings(options.logger, *db, found.source);
   if (!read_only && found.db_dir) {

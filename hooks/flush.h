@@ -13,7 +13,7 @@
 namespace ROCKSDB_NAMESPACE {
 
 class ColumnFamilyData;
-class VersionStorageInfo;
+class ReadOnlyMemTable;
 
 namespace shale {
 
@@ -21,9 +21,32 @@ namespace shale {
 // REQUIRES: the DB mutex.
 uint64_t ReserveEpochs(ColumnFamilyData* cfd);
 
+using FlushedMemTables = autovector<ReadOnlyMemTable*>;
+using FlushedTombstones =
+    std::vector<std::unique_ptr<FragmentedRangeTombstoneIterator>>;
+
+// What upstream's BuildTable reports, of a cell or summed over a row.
+struct FlushedTable {
+  FileMetaData meta;
+  std::vector<BlobFileAddition> blob_files;
+  TableProperties properties;
+  uint64_t input_entries = 0;
+  uint64_t payload_bytes = 0;
+  uint64_t garbage_bytes = 0;
+  IOStatus io_status;
+  std::string link_dir;  // Empty unless it was routed.
+};
+
+using BuildTableOfFlush =
+    std::function<Status(const TableBuilderOptions&, InternalIterator*,
+                         FlushedTombstones, FlushedTable*)>;
+
 class RowWriter {
  public:
-  explicit RowWriter(ColumnFamilyData* cfd) : cfd_(cfd) {}
+  // `memtables` are those that BuildTable will read, where they are known.
+  explicit RowWriter(ColumnFamilyData* cfd,
+                     const FlushedMemTables* memtables = nullptr)
+      : cfd_(cfd), memtables_(memtables) {}
 
   // Takes the place of upstream's BuildTable, and only calls that if the
   // family has no matrix. `*meta` describes the last cell afterwards, and
@@ -55,27 +78,7 @@ class RowWriter {
   void AddOtherCells(VersionEdit* edit, FileMetaData* meta) const;
 
  private:
-  using Tombstones =
-      std::vector<std::unique_ptr<FragmentedRangeTombstoneIterator>>;
-
-  // What upstream's BuildTable reports, of a cell or summed over a row.
-  struct Table {
-    FileMetaData meta;
-    std::vector<BlobFileAddition> blob_files;
-    TableProperties properties;
-    uint64_t input_entries = 0;
-    uint64_t payload_bytes = 0;
-    uint64_t garbage_bytes = 0;
-  };
-
-  using BuildCell = std::function<Status(
-      const TableBuilderOptions&, InternalIterator*, Tombstones, Table*)>;
-
-  Status WriteCells(const TableBuilderOptions& row_options,
-                    VersionSet* versions, const VersionStorageInfo& version,
-                    InternalIterator* entries, const Tombstones& tombstones,
-                    const BuildCell& build, Table* row);
-  void AddCell(Table cell, Table* row);
+  void AddCell(FlushedTable cell, FlushedTable* row);
 
   // Makes the cells ready for the MANIFEST if `s` is OK, or else deletes them.
   Status Commit(Status s, const TableBuilderOptions& row_options,
@@ -83,6 +86,7 @@ class RowWriter {
                 int job_id);
 
   ColumnFamilyData* const cfd_;
+  const FlushedMemTables* const memtables_;
   std::vector<FileMetaData> cells_;
   std::string link_dir_;  // Empty unless the cells were routed.
 };

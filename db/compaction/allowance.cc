@@ -45,14 +45,21 @@ Allowance::Allowance(Limits limits, Upkeep* upkeep)
     : limits_(std::move(limits)), upkeep_(upkeep) {
   if (!limits_.nvm_dir.empty()) {
     device_seat_.emplace("device " + limits_.nvm_dir, upkeep);
-    if (limits_.shared) {
-      default_seat_.emplace("default " + limits_.nvm_dir, upkeep);
-    }
   }
-  if (limits_.room != nullptr && limits_.shared) {
-    cells_seat_.emplace("cells", upkeep);
-    guides_seat_.emplace("guides", upkeep);
-    disk_seat_.emplace("disk " + limits_.disk, upkeep);
+}
+
+void Allowance::Resize(uint64_t l0_size, bool shared) {
+  l0_size_ = l0_size;
+  LeaveSharedBudgets();
+  if (!shared || left_) {
+    return;
+  }
+  if (!limits_.nvm_dir.empty()) {
+    default_seat_.emplace("default " + limits_.nvm_dir, upkeep_);
+  } else if (limits_.room != nullptr) {
+    cells_seat_.emplace("cells", upkeep_);
+    guides_seat_.emplace("guides", upkeep_);
+    disk_seat_.emplace("disk " + limits_.disk, upkeep_);
   }
 }
 
@@ -71,7 +78,7 @@ Allowance::Sizes Allowance::Share(PoolSeat* seat, Stake own, bool wrote,
 // L0 is taken to grow as it has so far.
 Allowance::Sizes Allowance::OnOpenDisk(const Occupancy& l0, bool wrote) {
   const auto real = [](uint64_t n) { return static_cast<double>(n); };
-  double soft = real(limits_.l0_size);
+  double soft = real(l0_size_);
   const auto bound = [&](uint64_t used, double most) {
     if (used > 0) {
       soft = std::min(soft, real(l0.weight) * most / real(used));
@@ -93,14 +100,14 @@ Allowance::Sizes Allowance::OnOpenDisk(const Occupancy& l0, bool wrote) {
             kPartOfDisk * real(limits_.room->free_disk() + all.held));
       });
   const uint64_t space = std::max({disk.budget, l0.row, kLeastBudget});
-  return {std::min(budget, space), limits_.l0_size, space < budget};
+  return {std::min(budget, space), l0_size_, space < budget};
 }
 
 Allowance::Sizes Allowance::Update(const Occupancy& l0) {
   const uint64_t flushed = l0.flushed - std::exchange(flushed_, l0.flushed);
   writes_ += flushed;
-  Sizes sizes = disk_seat_ ? OnOpenDisk(l0, flushed > 0)
-                           : Sizes{limits_.l0_size, limits_.l0_size};
+  Sizes sizes =
+      disk_seat_ ? OnOpenDisk(l0, flushed > 0) : Sizes{l0_size_, l0_size_};
   const auto share = [&](PoolSeat& seat, const Stake& own, uint64_t least,
                          const auto& room_for) {
     const Sizes part = Share(&seat, own, flushed > 0, room_for);
@@ -112,7 +119,7 @@ Allowance::Sizes Allowance::Update(const Occupancy& l0) {
 
   if (default_seat_) {
     share(*default_seat_, {l0.weight}, kLeastRows * l0.row,
-          [&](const Stake&) { return limits_.l0_size; });
+          [&](const Stake&) { return l0_size_; });
   }
   if (device_seat_) {
     const Limits::NvmUsage usage = limits_.nvm_usage();
@@ -140,9 +147,13 @@ void Allowance::Age() { writes_ -= writes_ / kWriteSeconds; }
 
 void Allowance::Leave() {
   left_ = true;
-  default_seat_.reset();
   device_seat_.reset();
   quota_seat_.reset();
+  LeaveSharedBudgets();
+}
+
+void Allowance::LeaveSharedBudgets() {
+  default_seat_.reset();
   cells_seat_.reset();
   guides_seat_.reset();
   disk_seat_.reset();

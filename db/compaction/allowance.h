@@ -17,9 +17,6 @@
 namespace ROCKSDB_NAMESPACE::shale {
 
 struct Limits {
-  uint64_t l0_size = 0;
-  bool shared = false;  // It is the default, and so one for all such DBs.
-
   std::string nvm_dir;  // Empty if the DB writes to none.
   uint64_t nvm_dir_limit = 0;
   struct NvmUsage {
@@ -57,6 +54,9 @@ class Allowance {
 
   Allowance(Limits limits, Upkeep* upkeep);
 
+  // `shared` makes it one budget for all such DBs.
+  void Resize(uint64_t l0_size, bool shared);
+
   Sizes Update(const Occupancy& l0);
 
   // Called once a second, so that old writes count for less.
@@ -72,9 +72,11 @@ class Allowance {
   Sizes Share(PoolSeat* seat, Stake own, bool wrote, const RoomFor& room_for);
 
   Sizes OnOpenDisk(const Occupancy& l0, bool wrote);
+  void LeaveSharedBudgets();
 
   const Limits limits_;
   Upkeep* const upkeep_;
+  uint64_t l0_size_ = 0;
   bool left_ = false;
   uint64_t flushed_ = 0;
   uint64_t writes_ = 0;

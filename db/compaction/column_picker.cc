@@ -308,9 +308,10 @@ std::optional<ColumnPicker::Choice> ColumnPicker::JobFor(
   }
   // A job that rewrites the whole base level should bring it as much again.
   const Census& census = version->shale_l0->census();
-  const uint64_t most = std::min(
-      matrix_->budget(options).MaxColumnBytes(),
-      census.stacks != nullptr ? census.stacks->rules.job_bytes : UINT64_MAX);
+  const uint64_t most =
+      std::min(matrix_->budget(options).MaxColumnBytes(),
+               census.stacks != nullptr ? Slicer(*this, *version).job_bytes()
+                                        : UINT64_MAX);
   cells.files = ChooseColumn(
       matrix_->order(), l0, census, move, most,
       std::max(most,

@@ -84,8 +84,7 @@ Matrix::Matrix(const Instance& db, const Comparator* comparator)
       order_(comparator),
       one_column_(db.settings.ablate.count("columns") > 0),
       wide_levels_(db.settings.ablate.count("wide_levels") == 0),
-      max_runs_(db.settings.stacks() ? db.settings.max_runs.value_or(UINT64_MAX)
-                                     : 0),
+      stacks_(db.settings.stacks()),
       read_rent_(&scheduler_->upkeep()),
       run_rent_(&scheduler_->upkeep()) {}
 
@@ -132,7 +131,7 @@ void Matrix::ObserveLevels(const VersionStorageInfo& version) {
 const char* Matrix::WhyNoStacks(const ImmutableOptions& ioptions,
                                 const MutableCFOptions& options) const {
   const std::pair<bool, const char*> reasons[] = {
-      {max_runs_ == 0, "ablate turns them off"},
+      {!stacks_, "ablate turns them off"},
       {ioptions.num_levels < 3, "num_levels is under 3"},
       {ioptions.cf_paths.size() > 1,
        "db_paths or cf_paths place levels by their sizes"},
@@ -160,9 +159,9 @@ SketchBook::Terms Matrix::StackTerms(const VersionStorageInfo& version,
   const uint64_t cell = Scale::OfProcess().min_cell_bytes;
   StackRules& rules = terms.rules;
   rules.last_level = ioptions.num_levels - 1;
-  rules.first_level =
-      1 + rules.last_level -
-      static_cast<int>(std::min<uint64_t>(max_runs_, rules.last_level));
+  rules.first_level = 1 + rules.last_level -
+                      static_cast<int>(std::min<uint64_t>(
+                          scheduler_->max_runs(), rules.last_level));
   rules.job_bytes = scheduler_->JobBytes();
   rules.drain_bytes = std::min(
       rules.job_bytes, 2 * scheduler_->steady_budget() /

@@ -110,7 +110,7 @@ class Matrix {
   const KeyOrder order_;
   const bool one_column_;
   const bool wide_levels_;
-  const uint64_t max_runs_;  // 0 for no stacks.
+  const bool stacks_;
   ReadRent read_rent_;
   ReadRent run_rent_;
   SketchBook sketches_;

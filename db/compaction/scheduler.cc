@@ -37,8 +37,9 @@ constexpr uint64_t kLeastJobCells = 512;
 constexpr uint64_t kLeastOpenJobCells = 16;
 constexpr uint64_t kMostOpenJobCells = 8192;
 
-// Dead bytes may take this part of the free disk space.
+// Dead bytes may take this part of the free disk space, and any job this.
 constexpr uint64_t kGarbageParts = 2;
+constexpr uint64_t kFullDiskJobParts = 4;
 
 // With no fixed budget columns are large, and the limits that set it are mostly
 // soft. So they drain from this part of it on, and writers at the limit still
@@ -108,17 +109,32 @@ void LeaveRowEpochs(ColumnFamilyData* cfd) {
 
 }  // namespace
 
-Scheduler::Scheduler(Limits limits, Medium medium, SystemClock* clock)
-    : l0_size_(limits.l0_size),
-      medium_(medium),
+Scheduler::Scheduler(Limits limits, const Sizing& sizing, SystemClock* clock)
+    : l0_size_(sizing.l0_size),
+      medium_(sizing.medium),
+      max_runs_(sizing.max_runs),
       clock_(clock),
       allowance_(std::move(limits), &upkeep_),
-      drain_(open_ended() ? kFirstOpenBudget : l0_size_),
+      drain_(open_ended() ? kFirstOpenBudget : sizing.l0_size),
       flushes_(clock),
       pacer_(clock),
-      budget_(l0_size_),
-      steady_budget_(l0_size_),
-      ceiling_(l0_size_) {}
+      budget_(sizing.l0_size),
+      steady_budget_(sizing.l0_size),
+      ceiling_(sizing.l0_size) {
+  allowance_.Resize(sizing.l0_size, sizing.shared);
+}
+
+void Scheduler::Resize(const Sizing& sizing) {
+  l0_size_ = sizing.l0_size;
+  medium_ = sizing.medium;
+  max_runs_ = sizing.max_runs;
+  ceiling_ = sizing.l0_size;
+  retiring_ = UINT64_MAX;
+  allowance_.Resize(sizing.l0_size, sizing.shared);
+  Refresh();
+  steady_budget_ = budget_.load();
+  upkeep_.Ring();
+}
 
 Scheduler::~Scheduler() = default;
 
@@ -138,6 +154,13 @@ uint64_t Scheduler::JobBytes() const {
     bytes /= 2;
   }
   return bytes;
+}
+
+uint64_t Scheduler::RoomForJob() const {
+  return allowance_.room() == nullptr
+             ? UINT64_MAX
+             : std::max(allowance_.room()->free_disk() / kFullDiskJobParts,
+                        kLeastOpenJobCells * Scale::OfProcess().min_cell_bytes);
 }
 
 uint64_t Scheduler::RoomForGarbage() const {
@@ -261,8 +284,12 @@ void Scheduler::Refresh() {
   const uint64_t total = l0.weight == 0 ? 0 : l0.weight + lingering;
   must_pace_ = total > 0 && pacing.MustPace(total, unflushed);
   throttle_ = pacing.Throttle(total, unflushed);
-  if (!allowed.hard) {
-    const double past = static_cast<double>(total) / size - 1;
+  retiring_ =
+      l0.weight > allowed.budget ? std::min<uint64_t>(retiring_, l0.weight) : 0;
+  if (!allowed.hard || retiring_ > 0) {
+    const double past = static_cast<double>(total) /
+                            std::max(size, static_cast<double>(retiring_)) -
+                        1;
     throttle_ = std::max(throttle_, kSoftThrottle * (1 - std::max(past, 0.0)));
   }
   past_half_ = total > (open_ended() ? drain_at : allowed.budget / 2);
@@ -535,6 +562,10 @@ void Scheduler::AddStats(const Scheduler* scheduler,
   out["l0_size"] = scheduler ? scheduler->budget() : 0;
   out["write_rate_limit"] = scheduler ? scheduler->pacer_.rate() : 0;
   out["paced_writes"] = scheduler ? scheduler->pacer_.waits() : 0;
+  out["one_pass_rows"] =
+      scheduler ? scheduler->flush_counts_.one_pass_rows.load() : 0;
+  out["helped_cells"] =
+      scheduler ? scheduler->flush_counts_.helped_cells.load() : 0;
 
   const Counts counts = scheduler ? scheduler->counts_ : Counts();
   out["column_compactions"] = counts.drains;
@@ -575,7 +606,8 @@ Scheduler::RowTicket::RowTicket(Scheduler* scheduler, uint64_t written_bytes,
   const auto start = std::chrono::steady_clock::now();
   auto last_running = start;
   // Rows of over half of l0_size could never be drained and written at once.
-  while (!scheduler->open_ended() && incoming <= scheduler->l0_size_ / 2 &&
+  while (!scheduler->open_ended() && scheduler->retiring_ == 0 &&
+         incoming <= scheduler->l0_size_ / 2 &&
          scheduler->drainable_bytes_ + incoming > scheduler->budget_) {
     const auto now = std::chrono::steady_clock::now();
     last_running = scheduler->running_compactions_ > 0 ? now : last_running;

@@ -19,7 +19,7 @@
 #include "shale/db/compaction/allowance.h"
 #include "shale/db/compaction/budget.h"
 #include "shale/db/compaction/rent.h"
-#include "shale/db/flush/cell_sizes.h"
+#include "shale/db/sizing.h"
 #include "shale/db/write/flush_meter.h"
 #include "shale/db/write/pacer.h"
 
@@ -34,12 +34,15 @@ namespace shale {
 
 class Scheduler {
  public:
-  Scheduler(Limits limits, Medium medium, SystemClock* clock);
+  Scheduler(Limits limits, const Sizing& sizing, SystemClock* clock);
   ~Scheduler();
 
   void Add(ColumnFamilyData* cfd) { idle_bytes_[cfd] = 0; }
   void Remove(ColumnFamilyData* cfd) { idle_bytes_.erase(cfd); }
   void Refresh();
+
+  // An L0 that is now too large drains while writers go on at a lower rate.
+  void Resize(const Sizing& sizing);
 
   // Those that are not dropped, and have compaction on.
   std::vector<ColumnFamilyData*> CompactingFamilies() const;
@@ -88,10 +91,15 @@ class Scheduler {
 
   // These need no lock.
   uint64_t l0_size() const { return l0_size_; }
+  uint64_t max_runs() const { return max_runs_; }
+  // What L0 weighs, while that is too much for a new l0_size; else 0.
+  uint64_t retiring() const { return retiring_; }
   uint64_t budget() const { return budget_; }  // In force; at most l0_size.
   uint64_t steady_budget() const { return steady_budget_; }
   // What a job under stacks may read, before the size of the family counts.
   uint64_t JobBytes() const;
+  // The most that it may, whatever the size of the family.
+  uint64_t RoomForJob() const;
   // The dead bytes that the disk has room for, in each family.
   uint64_t RoomForGarbage() const;
   // Learns the free disk space and memory. Not under the DB mutex.
@@ -99,6 +107,11 @@ class Scheduler {
   CellSizes sizes() const;
   size_t active_families() const { return active_families_; }
   Pacer& pacer() { return pacer_; }
+  struct FlushCounts {
+    std::atomic<uint64_t> one_pass_rows{0};
+    std::atomic<uint64_t> helped_cells{0};
+  };
+  FlushCounts& flush_counts() { return flush_counts_; }
   Upkeep& upkeep() { return upkeep_; }
 
   // Counts a row against the budget while it is written, without the DB mutex.
@@ -170,8 +183,10 @@ class Scheduler {
   void CountRuns(Compaction* compaction, const Job& job);
   void ColumnDrained(Compaction* compaction, Cause cause);
 
-  const uint64_t l0_size_;
-  const Medium medium_;
+  std::atomic<uint64_t> l0_size_;
+  std::atomic<Medium> medium_;
+  std::atomic<uint64_t> max_runs_;
+  std::atomic<uint64_t> retiring_{0};
   SystemClock* const clock_;
   Upkeep upkeep_;
   Allowance allowance_;
@@ -195,6 +210,7 @@ class Scheduler {
   std::unique_ptr<WriteControllerToken> pressure_;
   std::chrono::steady_clock::time_point aged_at_;
   Counts counts_;
+  FlushCounts flush_counts_;
 
   std::atomic<uint64_t> budget_;
   std::atomic<uint64_t> steady_budget_;

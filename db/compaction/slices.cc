@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "db/version_set.h"
+#include "shale/db/compaction/matrix.h"
+#include "shale/db/compaction/scheduler.h"
 #include "shale/db/file_range.h"
 #include "shale/db/read/l0_index.h"
 #include "shale/hooks/placement.h"
@@ -19,7 +21,9 @@ Slicer::Slicer(const CompactionPicker& picker,
                const VersionStorageInfo& version)
     : picker_(picker),
       version_(version),
-      census_(*version.shale_l0->census().stacks) {}
+      census_(*version.shale_l0->census().stacks),
+      job_bytes_(std::min(census_.rules.job_bytes,
+                          version.shale_matrix->scheduler().RoomForJob())) {}
 
 KeySpan Slicer::SpanOf(const Inputs& inputs) const {
   KeySpan span;
@@ -136,7 +140,7 @@ Inputs Slicer::Leading(const std::vector<FileMetaData*>& files, int top,
 
 std::optional<Slicing> Slicer::NextSlice(const KeySpan& span, int top, int into,
                                          std::set<std::string>* cut) const {
-  const uint64_t most = census_.rules.job_bytes;
+  const uint64_t most = job_bytes_;
   size_t tries = 0;
   for (int level = top; level < std::max(into, top + 1); ++level) {
     std::vector<FileMetaData*> seeds = FilesIn(span, level);
@@ -173,7 +177,7 @@ std::optional<Slicing> Slicer::Prepare(Inputs inputs, int into,
     return std::nullopt;
   }
   Inputs upper = inputs;
-  while (upper.size() > 1 && BytesOf(upper) > census_.rules.job_bytes) {
+  while (upper.size() > 1 && BytesOf(upper) > job_bytes_) {
     upper.pop_back();
   }
   const std::string name =
@@ -211,10 +215,11 @@ std::optional<Slicing> Slicer::Lowering(const Inputs& inputs,
       --into;
     }
     // If it must be rewritten, that is a job like any other.
-    Slicing move = into > from ? Slicing{{inputs[i]}, into}
-                               : Slicing{Leading(inputs[i].files, from, deepest,
-                                                 census_.rules.job_bytes),
-                                         deepest};
+    Slicing move =
+        into > from
+            ? Slicing{{inputs[i]}, into}
+            : Slicing{Leading(inputs[i].files, from, deepest, job_bytes_),
+                      deepest};
     return AreFree(move.inputs, move.into) ? std::optional(std::move(move))
                                            : std::nullopt;
   }

@@ -36,6 +36,9 @@ class Slicer {
   Slicer(const CompactionPicker& picker, const VersionStorageInfo& version);
 
   // `inputs` must not be empty.
+  // The census's bound, or less on a disk that has filled since.
+  uint64_t job_bytes() const { return job_bytes_; }
+
   KeySpan SpanOf(const Inputs& inputs) const;
   std::vector<FileMetaData*> FilesIn(const KeySpan& span, int level) const;
 
@@ -74,6 +77,7 @@ class Slicer {
   const CompactionPicker& picker_;
   const VersionStorageInfo& version_;
   const StackCensus& census_;
+  const uint64_t job_bytes_;
 };
 
 // Whether a job obeys that rule: in L0, when it has been picked from `version`;

@@ -188,7 +188,8 @@ std::shared_ptr<const StackCensus> SketchBook::Take(
     const VersionStorageInfo& version, const KeyOrder& order,
     const Terms& terms) {
   const int levels = version.num_levels();
-  uint64_t hash = Mix(terms.rules.job_bytes, terms.target_file);
+  uint64_t hash =
+      Mix(terms.rules.job_bytes + terms.rules.first_level, terms.target_file);
   size_t files = 0;
   for (int level = 1; level < levels; ++level) {
     files += version.LevelFiles(level).size();

@@ -330,8 +330,9 @@ std::optional<StackJob> StackWork::Drain(const Move& move,
                                          const ImmutableOptions& ioptions,
                                          const MutableCFOptions& options) {
   const StackCensus& census = StacksOf(version);
-  const StackRules& rules = census.rules;
   const Slicer slicer(picker_, version);
+  StackRules rules = census.rules;
+  rules.job_bytes = slicer.job_bytes();
   Align(census.boundaries);
   Inputs inputs = slicer.Closure(cells, rules.last_level);
   const Stack stack = slicer.StackOf(inputs);

@@ -27,7 +27,9 @@ int StallTriggerCount(const Matrix& matrix, const MutableCFOptions& options,
   const bool open = matrix.sizes().medium() == Medium::kOpenDisk;
   const uint64_t capacity =
       open ? kMaxCells
-           : Budget(matrix.scheduler().l0_size(), options.write_buffer_size, 1)
+           : Budget(std::max(matrix.scheduler().l0_size(),
+                             matrix.scheduler().retiring()),
+                    options.write_buffer_size, 1)
                  .Capacity();
   const uint64_t weight =
       open ? census.files.size()
@@ -132,7 +134,8 @@ double L0Score(const Matrix& matrix, uint64_t l0_bytes) {
 }
 
 uint64_t L0Debt(const Matrix& matrix, uint64_t l0_bytes) {
-  return l0_bytes - std::min(l0_bytes, matrix.scheduler().l0_size());
+  return l0_bytes - std::min(l0_bytes, std::max(matrix.scheduler().l0_size(),
+                                                matrix.scheduler().retiring()));
 }
 
 // Each takes a stack, and a malloc arena that reserves 64 MiB of addresses for

@@ -23,9 +23,12 @@ class ColumnEntries : public InternalIterator {
     row_->SeekToFirst();
   }
 
-  // Goes on up to `end`, or to the end of the row for null.
-  void StartColumn(const std::string* end) {
-    end_ = end;
+  // It may pass over some, which other threads have taken.
+  void StartColumn(const Boundaries& columns, size_t column) {
+    if (column != std::exchange(next_column_, column + 1)) {
+      row_->Seek(order_.Before(columns.starts()[column - 1]));
+    }
+    end_ = column + 1 < columns.size() ? &columns.starts()[column] : nullptr;
     Check();
   }
 
@@ -79,6 +82,7 @@ class ColumnEntries : public InternalIterator {
   const std::vector<const char*>& addresses_;
   const uint64_t entry_bytes_;  // On average.
   size_t ahead_ = entry_bytes_ < 1024 ? 8 : 2;
+  size_t next_column_ = 0;
   const std::string* end_ = nullptr;
   Slice key_;
   bool valid_ = false;

@@ -3,11 +3,17 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "shale/db/compaction/boundaries.h"
 #include "shale/db/tombstones.h"
 #include "shale/table/key_order.h"
+#include "util/autovector.h"
+
+namespace ROCKSDB_NAMESPACE {
+class ReadOnlyMemTable;
+}
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -24,11 +30,21 @@ struct RowSurvey {
   std::vector<const char*> addresses;
 
   uint64_t written_bytes = 0;  // Overwritten entries included.
+  bool sampled = false;        // Then all of this is estimated.
 };
 
 // Reads every key, and takes between `samples` and twice as many of them.
 RowSurvey SurveyRow(const KeyOrder& order, InternalIterator* entries,
                     size_t samples);
+
+// The same from the memtables' indexes, with no walk. Nothing if one has a skip
+// list, or a few very large entries make the estimate wrong.
+std::optional<RowSurvey> SampleRow(
+    const KeyOrder& order, const autovector<ReadOnlyMemTable*>& memtables,
+    size_t samples);
+
+// As stock's flush reads it.
+InternalIterator* NewFlushIterator(ReadOnlyMemTable* memtable, Arena* arena);
 
 // Merges each two neighbours.
 void HalveSamples(std::vector<Sample>* samples);

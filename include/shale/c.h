@@ -47,6 +47,11 @@ void shale_settings_update(shale_settings_t* settings, const char* text,
 rocksdb_env_t* shale_env_create(const shale_settings_t* settings,
                                 char** errptr);
 
+/* Changes l0_size or max_runs of an open DB. Any other key that is set must
+ * have the value that it already has. */
+void shale_change_settings(rocksdb_t* db, const shale_settings_t* changes,
+                           char** errptr);
+
 /* Gets one number of the property "shale.stats", such as "rows". Returns 0, or
  * -1 if there is no such number or the DB was opened without settings. */
 int shale_stat(rocksdb_t* db, const char* name, uint64_t* value);

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "shale/env.h"
+#include "shale/live.h"
 #include "shale/settings.h"
 #include "shale/stats.h"
 
@@ -62,6 +63,17 @@ JNIEXPORT jbyteArray JNICALL Java_org_shale_Native_normalize(JNIEnv* jni,
 JNIEXPORT jlong JNICALL Java_org_shale_Native_newEnv(JNIEnv* jni, jclass,
                                                      jbyteArray settings) {
   return reinterpret_cast<jlong>(NewEnv(FromJava(jni, settings)).release());
+}
+
+JNIEXPORT void JNICALL Java_org_shale_Native_changeSettings(JNIEnv* jni,
+                                                            jclass native,
+                                                            jlong db,
+                                                            jbyteArray text) {
+  Settings changes;
+  if (Check(jni, native, changes.Update(FromJava(jni, text)))) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): as below.
+    Check(jni, native, ChangeSettings(reinterpret_cast<DB*>(db), changes));
+  }
 }
 
 JNIEXPORT jbyteArray JNICALL Java_org_shale_Native_getStats(JNIEnv* jni, jclass,

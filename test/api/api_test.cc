@@ -84,6 +84,14 @@ TEST_F(ApiTest, CHasTheSameSettings) {
   ASSERT_EQ(error, nullptr) << error;
   ExpectEverySettingRecorded();
   uint64_t value = 0;
+  shale_settings_t* changes = shale_settings_create();
+  shale_settings_set_auto_l0_size(changes);
+  shale_change_settings(db, changes, &error);
+  EXPECT_EQ(shale_stat(db, "l0_size", &value), 0);
+  EXPECT_GT(value, 5 * kMiB);
+  shale_settings_set_l0_size(changes, 5 * kMiB);
+  shale_change_settings(db, changes, &error);
+  shale_settings_destroy(changes);
   EXPECT_EQ(shale_stat(db, "l0_size", &value), 0);
   EXPECT_EQ(value, 5 * kMiB);
   EXPECT_EQ(shale_stat(db, "no such number", &value), -1);

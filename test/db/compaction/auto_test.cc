@@ -66,6 +66,7 @@ class AutoTest : public DbTest {
   AutoTest() {
     path_ = memory_ / "db";
     options_.statistics = CreateDBStatistics();
+    options_.write_buffer_size = 512 * kKiB;
     base_env_ = env_of_disk_.get();
   }
   ~AutoTest() override {
@@ -99,7 +100,7 @@ class AutoTest : public DbTest {
 TEST_F(AutoTest, NewKeysAreWrittenOnceAndStayAfterAReopen) {
   Open("auto");
   Load(40);
-  EXPECT_GT(Stat("rows"), 150U);
+  EXPECT_GT(Stat("rows"), 75U);
   EXPECT_EQ(Stat("column_compactions"), 0U);
   EXPECT_LT(Rewritten(), 0.05);
   ASSERT_OK(TryOpen());
@@ -243,7 +244,7 @@ TEST_F(AutoTest, WithNvmDirItIsAShareOfThePool) {
 TEST_F(AutoTest, WritersThatOutrunFlushesGetTheirSpeedAndABurstIsFree) {
   Open("auto");
   device_->table_millis = 100;
-  FillRandom(200, kValue);
+  FillRandom(400, kValue);
   Flush();
   EXPECT_EQ(Stat("flush_pacings"), 0U);
   ASSERT_TRUE(Eventually([&] {

@@ -1,6 +1,7 @@
 // The rows that a running DB flushes.
 
 #include "rocksdb/sst_file_manager.h"
+#include "rocksdb/statistics.h"
 #include "shale/test/harness.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -35,6 +36,60 @@ TEST_F(RowsTest, CellsOnTheDiskAreLargerAndSyncedAsARow) {
   EXPECT_EQ(Stat("cells"), 16U) << "where nvm_dir would have 64";
   EXPECT_EQ(Stat("row_synced_cells"), 16U);
   ExpectModel();
+}
+
+TEST_F(RowsTest, OnlySkipListsAndAFewHugeValuesTakeASecondPass) {
+  options_.write_buffer_size = 16 * kMiB;
+  Open(OnNvm("l0_size=64M"));
+  FillRandom(20'000, 100);
+  Flush();
+  EXPECT_EQ(Stat("one_pass_rows"), 1U);
+  const uint64_t cells = Stat("cells");
+  FillRandom(50'000, 20);
+  Put(Key(5), Value(5, 4 * kMiB));
+  Flush();
+  EXPECT_EQ(Stat("one_pass_rows"), 1U);
+  ExpectModel();
+
+  path_ = disk_ / "skip list";
+  Open(OnNvm("l0_size=64M;ablate=memtable"));
+  FillRandom(20'000, 100);
+  Flush();
+  EXPECT_EQ(Stat("one_pass_rows"), 0U);
+  EXPECT_NEAR(Stat("cells"), cells, 2);
+}
+
+TEST_F(RowsTest, IdleFlushThreadsBuildCells) {
+  struct Watcher : EventListener {
+    void OnTableFileCreated(const TableFileCreationInfo& info) override {
+      last_created = info.table_properties.orig_file_number;
+    }
+    void OnFlushCompleted(DB*, const FlushJobInfo& info) override {
+      EXPECT_EQ(info.file_number, last_created);
+    }
+    std::atomic<uint64_t> last_created{0};
+  };
+  options_.listeners = {std::make_shared<Watcher>()};
+  options_.statistics = CreateDBStatistics();
+  options_.write_buffer_size = 16 * kMiB;
+  options_.max_background_jobs = 16;
+  for (const std::string& settings :
+       {OnNvm("l0_size=1G"), std::string("auto")}) {
+    path_ = disk_ / settings.substr(0, 4);
+    model_.clear();
+    Open(settings);
+    ASSERT_OK(options_.statistics->Reset());
+    ASSERT_TRUE(Eventually([&] {
+      FillRandom(3000, 1000, 1'000'000'000);
+      Flush();
+      Settle();
+      return Stat("helped_cells") > 0;
+    }));
+    EXPECT_GE(options_.statistics->getTickerCount(FLUSH_WRITE_BYTES),
+              Stat("l0_bytes"));
+    Open(settings);
+    ExpectModel();
+  }
 }
 
 TEST_F(RowsTest, SpilledCellsAreSyncedAsARow) {

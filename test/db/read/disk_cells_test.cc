@@ -15,13 +15,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kRows = 60;
+constexpr size_t kRows = 40;
 constexpr uint64_t kKeys = 1'000'000;
 
 class DiskCellsTest : public DbTest {
  protected:
   DiskCellsTest() {
     options_.statistics = CreateDBStatistics();
+    options_.write_buffer_size = 512 * kKiB;
     table_.no_block_cache = true;
   }
 

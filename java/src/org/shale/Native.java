@@ -22,6 +22,10 @@ final class Native {
     return newEnv(settings.getBytes(UTF_8));
   }
 
+  static void change(final long db, final String settings) throws RocksDBException {
+    changeSettings(db, settings.getBytes(UTF_8));
+  }
+
   static SortedMap<String, String> stats(final long db) {
     Shale.require();
     return split(getStats(db));
@@ -52,6 +56,8 @@ final class Native {
   private static native byte[] normalize(byte[] settings) throws RocksDBException;
 
   private static native long newEnv(byte[] settings);
+
+  private static native void changeSettings(long db, byte[] settings) throws RocksDBException;
 
   private static native byte[] getStats(long db);
 }

@@ -59,12 +59,28 @@ public final class Shale {
    *     lent to an event listener, where {@code getMapProperty("shale.stats")} works.
    */
   public static Map<String, Long> stats(final RocksDB db) {
+    final Map<String, Long> numbers = new TreeMap<>();
+    Native.stats(handleOf(db))
+        .forEach((name, number) -> numbers.put(name, Long.parseUnsignedLong(number)));
+    return Collections.unmodifiableMap(numbers);
+  }
+
+  /**
+   * Changes {@code l0_size} or {@code max_runs} of an open DB. Any other key that is set must have
+   * the value that it already has.
+   *
+   * @throws RocksDBException with the cause; then nothing has changed
+   * @throws IllegalStateException if {@code db.isClosed()}
+   */
+  public static void changeSettings(final RocksDB db, final Settings changes)
+      throws RocksDBException {
+    Native.change(handleOf(db), changes.normalized());
+  }
+
+  private static long handleOf(final RocksDB db) {
     if (db.isClosed()) {
       throw new IllegalStateException("The DB is closed");
     }
-    final Map<String, Long> numbers = new TreeMap<>();
-    Native.stats(db.getNativeHandle())
-        .forEach((name, number) -> numbers.put(name, Long.parseUnsignedLong(number)));
-    return Collections.unmodifiableMap(numbers);
+    return db.getNativeHandle();
   }
 }

@@ -67,6 +67,13 @@ class ApiTest {
       assertEquals(8L << 20, Shale.stats(first).get("l0_size"));
       assertEquals(5L << 30, Shale.stats(second).get("l0_size"));
       assertEquals(Map.of(), Shale.stats(third));
+
+      Shale.changeSettings(second, new Settings().setL0Size(16 << 20));
+      assertEquals(16L << 20, Shale.stats(second).get("l0_size"));
+      assertEquals(8L << 20, Shale.stats(first).get("l0_size"));
+      assertThrows(
+          RocksDBException.class,
+          () -> Shale.changeSettings(third, new Settings().setAutoL0Size()));
     }
   }
 
