@@ -206,8 +206,9 @@ Compaction* ColumnPicker::PickCompaction(
   // RocksDB would refuse it and sleep for a second, in which no new file can be
   // deleted. The end of the running jobs gives room, and makes it ask again.
   if (const Quota quota(ioptions_.sst_file_manager.get());
-      quota.limit > 0 && scheduler.BusyThreads() > 0 &&
-      quota.used + quota.reserved + InputBytes(job) > quota.limit) {
+      !scheduler.HasRoomFor(InputBytes(job)) ||
+      (quota.limit > 0 && scheduler.BusyThreads() > 0 &&
+       quota.used + quota.reserved + InputBytes(job) > quota.limit)) {
     return nullptr;
   }
   job.score = std::max(scheduler.urgency(), 0.0);

@@ -37,7 +37,8 @@ constexpr uint64_t kLeastJobCells = 512;
 constexpr uint64_t kLeastOpenJobCells = 16;
 constexpr uint64_t kMostOpenJobCells = 8192;
 
-// Dead bytes may take this part of the free disk space, and any job this.
+// Dead bytes may take this part of the free disk space, and the running
+// jobs this.
 constexpr uint64_t kGarbageParts = 2;
 constexpr uint64_t kFullDiskJobParts = 4;
 
@@ -334,6 +335,13 @@ int Scheduler::BusyThreads() const {
     busy += job.threads;
   }
   return busy;
+}
+
+bool Scheduler::HasRoomFor(uint64_t input_bytes) const {
+  for (const auto& [compaction, job] : running_) {
+    input_bytes += compaction->CalculateTotalInputSize();
+  }
+  return running_.empty() || input_bytes <= RoomForJob();
 }
 
 bool Scheduler::RunsSplitColumn(const ColumnFamilyData* cfd) const {

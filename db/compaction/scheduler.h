@@ -54,6 +54,8 @@ class Scheduler {
 
   // Those of running compactions, with each part of a column that was split.
   int BusyThreads() const;
+  // Whether the disk has room for its outputs beside those of the running jobs.
+  bool HasRoomFor(uint64_t input_bytes) const;
   bool RunsSplitColumn(const ColumnFamilyData* cfd) const;
   bool RunsInL0(const ColumnFamilyData* cfd) const;
   bool RunsFor(

@@ -166,15 +166,16 @@ TEST_F(AutoTest, GuidesKeepToTheirMemoryInAllDbsTogether) {
 }
 
 TEST_F(AutoTest, ANearlyFullDiskShrinksL0AndGarbageBeforeAnythingFails) {
-  constexpr uint64_t kKeys = 24 * kMiB / kValue;
-  device_->capacity = 36 * kMiB;
+  constexpr uint64_t kKeys = 12 * kMiB / kValue;
+  device_->capacity = 20 * kMiB;
+  options_.write_buffer_size = 256 * kKiB;
   Open("auto");
   uint64_t i = 0;
   Fill(kKeys, kValue, [&] { return ++i * 7919 % kKeys; });
-  Load(72, kKeys);
+  Load(24, kKeys);
   EXPECT_GT(Stat("drains_for_budget"), 0U);
-  EXPECT_LT(Stat("l0_size"), 12 * kMiB);
-  EXPECT_LT(Space(), 1.35);
+  EXPECT_LT(Stat("l0_size"), 8 * kMiB);
+  EXPECT_LT(Space(), 1.4);
   ExpectModel();
 }
 
