@@ -1,5 +1,6 @@
 #include "shale/table/guided_cell.h"
 
+#include <atomic>
 #include <typeinfo>
 
 #include "table/block_based/block_based_table_reader.h"
@@ -15,6 +16,8 @@ constexpr uint64_t kMaxSparseEntriesPerBlock = 4;
 
 // A block that is read for merge operands costs as much as so many of them.
 constexpr uint64_t kOperandsPerBlock = 20;
+
+std::atomic<uint64_t> memory_of_all{0};
 
 }  // namespace
 
@@ -66,7 +69,13 @@ GuidedCell::GuidedCell(std::unique_ptr<TableReader> stock,
       memory_(kReaderBytes +
               properties().user_collected_properties.at(kGuideProperty).size()),
       sparse_(properties().num_entries <=
-              kMaxSparseEntriesPerBlock * properties().num_data_blocks) {}
+              kMaxSparseEntriesPerBlock * properties().num_data_blocks) {
+  memory_of_all += memory_;
+}
+
+GuidedCell::~GuidedCell() { memory_of_all -= memory_; }
+
+uint64_t GuidedCell::MemoryOfAll() { return memory_of_all; }
 
 bool GuidedCell::direct() const {
   return static_cast<const BlockBasedTable&>(stock())

@@ -18,12 +18,15 @@ class GuidedCell final : public Cell {
   // Null if `reader` is null or of another kind.
   static const GuidedCell* From(const TableReader* reader);
 
+  ~GuidedCell() override;
+
   const Guide& guide() const { return *guide_; }
   const KeyOrder& order() const { return order_; }
   bool direct() const;  // Whether it is read with direct IO.
 
   // About what it keeps in memory that stock's tree would not.
   uint64_t memory() const { return memory_; }
+  static uint64_t MemoryOfAll();
 
   // Whether nearly each entry is in a block of its own.
   bool sparse() const { return sparse_; }

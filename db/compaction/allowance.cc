@@ -34,8 +34,10 @@ constexpr double kPartOfDisk = 2.0 / 3;
 // writers that outrun those drains.
 constexpr double kMostWaste = 1.25;
 
-// Stock slows writers at 20 files. For all but disk space, so does this.
+// Stock slows writers at 20 files, and so does this. For want of memory, L0
+// drains at about stock's trigger.
 constexpr uint64_t kLeastOpenRows = 20;
+constexpr uint64_t kLeastGuidedRows = 6;
 
 uint64_t Less(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 
@@ -78,21 +80,22 @@ Allowance::Sizes Allowance::Share(PoolSeat* seat, Stake own, bool wrote,
 // L0 is taken to grow as it has so far.
 Allowance::Sizes Allowance::OnOpenDisk(const Occupancy& l0, bool wrote) {
   const auto real = [](uint64_t n) { return static_cast<double>(n); };
-  double soft = real(l0_size_);
-  const auto bound = [&](uint64_t used, double most) {
+  uint64_t budget = l0_size_;
+  const auto bound = [&](uint64_t used, double most, uint64_t least_rows) {
     if (used > 0) {
-      soft = std::min(soft, real(l0.weight) * most / real(used));
+      const double bytes =
+          std::min(real(l0.weight) * most / real(used), real(budget));
+      budget = std::min(budget, std::max({static_cast<uint64_t>(bytes),
+                                          least_rows * l0.row, kMinL0Size}));
     }
   };
   const Sizes cells = Share(&*cells_seat_, {l0.cells}, wrote,
                             [](const Stake&) { return kCellsOfProcess; });
   const Sizes guides = Share(&*guides_seat_, {l0.guide_bytes}, wrote,
                              [](const Stake&) { return Room::guides(); });
-  bound(l0.cells, real(std::min(cells.budget, kMaxCells)));
-  bound(l0.guide_bytes, real(guides.budget));
-  bound(l0.waste, kMostWaste * real(l0.live_bytes));
-  const uint64_t budget = std::max(
-      {static_cast<uint64_t>(soft), kLeastOpenRows * l0.row, kMinL0Size});
+  bound(l0.cells, real(std::min(cells.budget, kMaxCells)), kLeastOpenRows);
+  bound(l0.guide_bytes, real(guides.budget), kLeastGuidedRows);
+  bound(l0.waste, kMostWaste * real(l0.live_bytes), kLeastOpenRows);
 
   const Sizes disk =
       Share(&*disk_seat_, {l0.bytes}, wrote, [&](const Stake& all) {

@@ -267,6 +267,12 @@ void Scheduler::Refresh() {
     columns = std::max(columns, matrix.fair_columns());
   }
   const Allowance::Sizes allowed = allowance_.Update(l0);
+  // Writers need not crawl while L0 comes down to a soft limit that has fallen.
+  const uint64_t before =
+      std::max<uint64_t>(retiring_, allowed.hard ? 0 : budget_.load());
+  retiring_ = std::min(before, l0.weight) > allowed.budget
+                  ? std::min(before, l0.weight)
+                  : 0;
   budget_ = allowed.budget;
   ceiling_ = allowed.ceiling;
   steady_budget_ = std::min<uint64_t>(steady_budget_, allowed.ceiling);
@@ -285,8 +291,6 @@ void Scheduler::Refresh() {
   const uint64_t total = l0.weight == 0 ? 0 : l0.weight + lingering;
   must_pace_ = total > 0 && pacing.MustPace(total, unflushed);
   throttle_ = pacing.Throttle(total, unflushed);
-  retiring_ =
-      l0.weight > allowed.budget ? std::min<uint64_t>(retiring_, l0.weight) : 0;
   if (!allowed.hard || retiring_ > 0) {
     const double past = static_cast<double>(total) /
                             std::max(size, static_cast<double>(retiring_)) -

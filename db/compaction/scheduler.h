@@ -94,7 +94,7 @@ class Scheduler {
   // These need no lock.
   uint64_t l0_size() const { return l0_size_; }
   uint64_t max_runs() const { return max_runs_; }
-  // What L0 weighs, while that is too much for a new l0_size; else 0.
+  // What L0 weighs, while that is too much for a limit that has fallen; else 0.
   uint64_t retiring() const { return retiring_; }
   uint64_t budget() const { return budget_; }  // In force; at most l0_size.
   uint64_t steady_budget() const { return steady_budget_; }

@@ -102,10 +102,10 @@ class RowCutter::Builder {
     TableRequest request(db_.tiers.get(), MakeTableFileName(number), &sync_,
                          forecast.bytes + kCellFixedBytes);
     recipe_.format.length_to_fill = &request.length_to_fill;
-    Status s = flush_.build(row_.ShouldCompress() ? flush_.options
-                                                  : recipe_.BuilderOptionsFor(
-                                                        flush_.options, number),
-                            &part_, std::move(tombstones), &cell);
+    Status s = flush_.build(
+        row_.plain_ ? flush_.options
+                    : recipe_.BuilderOptionsFor(flush_.options, number),
+        &part_, std::move(tombstones), &cell);
     cell.link_dir = request.dir;
     // Stock checks the count against the memtables, which know no cut pieces.
     cell.input_entries -=
@@ -143,6 +143,7 @@ Status RowCutter::Cut() {
   }
   survey_.Shrink(matrix_.stored_part());
   columns_ = matrix_.PlanRow(survey_, flush_.version, options.moptions);
+  plain_ = ShouldBePlain();
   if (!ShouldCut()) {
     columns_ = std::make_shared<Boundaries>(matrix_.order().ucmp());
   }
@@ -237,7 +238,8 @@ bool RowCutter::ShouldCut() const {
   // Only the builders of cells can show the collectors a whole row.
   if (options.moptions.disable_auto_compactions ||
       (!options.internal_tbl_prop_coll_factories->empty() &&
-       !CellRecipe::MakesCells(options.ioptions, options.moptions))) {
+       (plain_ ||
+        !CellRecipe::MakesCells(options.ioptions, options.moptions)))) {
     return false;
   }
   if (!flush_.tombstones.empty() || !Fold::IsPossible(options.ioptions)) {
@@ -250,10 +252,17 @@ bool RowCutter::ShouldCut() const {
          std::max<uint64_t>(count, 2) * matrix_.sizes().MinCell();
 }
 
-// With compaction off nothing will ever compress mapped cells. So once they
-// waste much, rows are the tables that stock would flush.
-bool RowCutter::ShouldCompress() const {
+// Whether the row gets the tables that stock would flush. That is for when
+// guides have outgrown their memory, and no fixed budget has asked for them.
+// And with compaction off, nothing would ever compress mapped cells.
+bool RowCutter::ShouldBePlain() const {
   constexpr uint64_t kMaxWastedCells = 16;
+  if (const Medium medium = matrix_.sizes().medium();
+      medium != Medium::kMemory) {
+    return GuidedCell::MemoryOfAll() > Room::guides() + Room::guides() / 8 &&
+           (medium == Medium::kOpenDisk ||
+            flush_.options.moptions.disable_auto_compactions);
+  }
   const Census& census = flush_.version.shale_l0->census();
   const uint64_t wasted = census.mapped_bytes - census.packed_bytes;
   return flush_.options.moptions.disable_auto_compactions &&

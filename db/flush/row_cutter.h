@@ -50,7 +50,7 @@ class RowCutter {
 
   std::vector<Forecast> ForecastCells() const;
   bool ShouldCut() const;
-  bool ShouldCompress() const;
+  bool ShouldBePlain() const;
   size_t SharedColumns() const;
   void Help(size_t shared);
 
@@ -58,6 +58,7 @@ class RowCutter {
   Matrix& matrix_;
   RowSurvey survey_;
   std::shared_ptr<const Boundaries> columns_;
+  bool plain_ = false;
   std::vector<Forecast> forecasts_;
   std::vector<TombstoneList> clipped_;
   std::optional<RowCollectors> collectors_;

@@ -6,7 +6,7 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-// What each flush leaves of the past.
+// What a flush leaves of the past. A tiny one says little, and leaves more.
 constexpr double kKept = 0.7;
 
 // One that takes longer than this many times the usual met a pause of the disk.
@@ -37,8 +37,9 @@ void FlushMeter::End(uint64_t written_bytes) {
   if (bytes_ > 0 && nanos_ > 0) {
     nanos = std::min(nanos, kMostSlowdown * bytes * nanos_ / bytes_);
   }
-  bytes_ = bytes_ * kKept + bytes;
-  nanos_ = nanos_ * kKept + nanos;
+  const double kept = std::max(kKept, 1 - bytes / (bytes_ + 1));
+  bytes_ = bytes_ * kept + bytes;
+  nanos_ = nanos_ * kept + nanos;
 }
 
 double FlushMeter::BytesPerSecond() const {

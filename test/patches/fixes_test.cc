@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "db/column_family.h"
+#include "db/db_impl/db_impl.h"
 #include "db/version_set.h"
 #include "rocksdb/listener.h"
 #include "rocksdb/slice_transform.h"
@@ -28,6 +29,36 @@ class FixesTest : public DbTest {
     return family.levels[level].files;
   }
 };
+
+// A compaction's Version is installed before its SuperVersion, and an ingestion
+// can take the DB mutex in between.
+TEST_F(FixesTest, IngestionSeesAVersionThatIsJustInstalled) {
+  ASSERT_OK(TryOpen());
+  Put("key", "old");
+  Flush();
+  auto* const impl = static_cast<DBImpl*>(db_.get());
+  VersionSet& versions = *impl->GetVersionSet();
+  ColumnFamilyData* const cfd = versions.GetColumnFamilySet()->GetDefault();
+  {
+    const InstrumentedMutexLock lock(impl->mutex());
+    FileMetaData file = *cfd->current()->storage_info()->LevelFiles(0)[0];
+    file.refs = 0;
+    file.table_reader_handle = nullptr;
+    file.fd.table_reader = nullptr;
+    VersionEdit move;
+    move.DeleteFile(0, file.fd.GetNumber());
+    move.AddFile(options_.num_levels - 1, file);
+    ASSERT_OK(versions.LogAndApply(
+        cfd, *cfd->GetLatestMutableCFOptions(), ReadOptions(), WriteOptions(),
+        &move, impl->mutex(), /*dir_contains_current_file=*/nullptr));
+  }
+  SstFileWriter writer(EnvOptions(), options_);
+  ASSERT_OK(writer.Open(disk_ / "new.sst"));
+  ASSERT_OK(writer.Put("key", model_["key"] = "new"));
+  ASSERT_OK(writer.Finish());
+  ASSERT_OK(db_->IngestExternalFile({disk_ / "new.sst"}, {}));
+  ExpectModel();
+}
 
 TEST_F(FixesTest, RoundRobinMovesAllVersionsOfAKeyTogether) {
   constexpr int kKeys = 8;

@@ -165,6 +165,20 @@ TEST_F(AutoTest, GuidesKeepToTheirMemoryInAllDbsTogether) {
   ExpectModel();
 }
 
+TEST_F(AutoTest, ABulkLoadStopsMakingGuidesAndDrainsLater) {
+  constexpr uint64_t kRoom = 100 * kKiB;
+  Scale::OfProcess().guide_bytes = kRoom;
+  options_.disable_auto_compactions = true;
+  Open("auto");
+  Load(24);
+  EXPECT_GT(Stat("guide_bytes"), kRoom);
+  EXPECT_LT(Stat("guide_bytes"), kRoom * 5 / 4);
+  ASSERT_OK(db_->EnableAutoCompaction({db_->DefaultColumnFamily()}));
+  Load(1);
+  EXPECT_LT(Stat("rows"), 20U);
+  ExpectModel();
+}
+
 TEST_F(AutoTest, ANearlyFullDiskShrinksL0AndGarbageBeforeAnythingFails) {
   constexpr uint64_t kKeys = 12 * kMiB / kValue;
   device_->capacity = 20 * kMiB;
