@@ -23,16 +23,21 @@ std::vector<const char*> OverriddenOptions(const ParsedSettings& settings) {
       "target_file_size_base: files end at columns and slices too");
   add(matrix && settings.stacks(),
       "filter_policy: without one, runs above the oldest get a Bloom filter");
-  add(matrix,
+  const bool mapped = !settings.nvm_dir.empty();
+  add(matrix && (mapped || !settings.sizes_l0()),
       "blob_file_starting_level: values stay in cells until they drain");
-  add(matrix,
+  add(mapped,
       "compression, filter_policy, checksum, index_type, block_size: not used "
       "for cells");
-  add(matrix, "use_direct_reads: cells are mapped");
+  add(mapped, "use_direct_reads: cells are mapped");
+  add(matrix && !mapped,
+      "filter_policy, cache_index_and_filter_blocks: a cell's filter is "
+      "Shale's, "
+      "and stays in memory");
   add(matrix,
       "use_direct_io_for_flush_and_compaction: also covers compactions' reads");
   add(matrix, "num_file_reads_for_auto_readahead: halved");
-  add(matrix, "max_open_files: mapped cells do not count");
+  add(matrix, "max_open_files: cells hold up to a quarter as many descriptors");
   add(matrix, "max_file_opening_threads: fewer under RLIMIT_AS");
   add(!settings.nvm_dir.empty() && settings.nvm_wal.value_or(true),
       "recycle_log_file_num: no effect on a WAL in nvm_dir");

@@ -74,7 +74,9 @@ TableBuilderOptions Fold::EndCreation(const TableBuilderOptions& stock) {
 
 IOStatus Fold::Sync() {
   IOStatus s = sync_status_.ok() ? sync_.Finish() : sync_status_;
-  return s.ok() && !link_dir_.empty() ? db_.tiers->SyncCells(link_dir_) : s;
+  return s.ok() && !link_dir_.empty() && db_.medium == Medium::kMemory
+             ? db_.tiers->SyncCells(link_dir_)
+             : s;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

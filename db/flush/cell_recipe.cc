@@ -88,8 +88,7 @@ CellRecipe::CellRecipe(const ImmutableOptions& ioptions,
                        const VersionStorageInfo& version, size_t older,
                        uint64_t entries, size_t cells)
     : options_(std::move(options)), users_(options_.table_factory) {
-  // A blob file for each cell would cost more than values in L0 do.
-  options_.enable_blob_files &= options_.disable_auto_compactions;
+  options_.enable_blob_files = SeparatesBlobs(ioptions, options_);
   const auto* table = users_->GetOptions<BlockBasedTableOptions>();
   if (table == nullptr) {
     return;
@@ -136,6 +135,15 @@ bool CellRecipe::MakesCells(const ImmutableOptions& ioptions,
   return options.table_factory->GetOptions<BlockBasedTableOptions>() !=
              nullptr &&
          !strips_timestamps && ioptions.shale_db->opens_cells;
+}
+
+// A blob file for each of many cells would cost more than values in L0 do. But
+// with no fixed budget rows are cut by what they store, which then is little.
+bool CellRecipe::SeparatesBlobs(const ImmutableOptions& ioptions,
+                                const MutableCFOptions& options) {
+  return options.enable_blob_files &&
+         (options.disable_auto_compactions ||
+          ioptions.shale_matrix->sizes().medium() == Medium::kOpenDisk);
 }
 
 FileOptions CellRecipe::FileOptionsFor(const Instance& db, FileOptions stock) {

@@ -27,6 +27,9 @@ class CellRecipe {
   static bool MakesCells(const ImmutableOptions& ioptions,
                          const MutableCFOptions& options);
 
+  static bool SeparatesBlobs(const ImmutableOptions& ioptions,
+                             const MutableCFOptions& options);
+
   // A cell for a mapping is read from its pages right after it is written, and
   // its builder has a buffer of its own.
   static FileOptions FileOptionsFor(const Instance& db, FileOptions stock);

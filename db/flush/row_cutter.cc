@@ -189,9 +189,9 @@ Status RowCutter::Cut() {
 // flush's file for the last one that they saw created, so that one is left out.
 // A row's collectors must see it in order, and so must its blob files.
 size_t RowCutter::SharedColumns() const {
-  const MutableCFOptions& options = flush_.options.moptions;
   if (!survey_.sampled || flush_.memtables->size() != 1 || collectors_ ||
-      (options.enable_blob_files && options.disable_auto_compactions)) {
+      CellRecipe::SeparatesBlobs(flush_.options.ioptions,
+                                 flush_.options.moptions)) {
     return 0;
   }
   size_t last = forecasts_.size() - 1;

@@ -145,7 +145,11 @@ void RowWriter::AddCell(FlushedTable cell, FlushedTable* row) {
 Status RowWriter::Commit(Status s, const TableBuilderOptions& row_options,
                          const ImmutableDBOptions& db_options,
                          TableCache* table_cache, int job_id) {
-  if (s.ok() && !link_dir_.empty()) {
+  // After a flush, RocksDB's own sync of the directory will do for plain files.
+  const bool synced_by_stock =
+      db_options.shale_db->medium != Medium::kMemory &&
+      row_options.reason == TableFileCreationReason::kFlush;
+  if (s.ok() && !link_dir_.empty() && !synced_by_stock) {
     s = db_options.shale_db->tiers->SyncCells(link_dir_);
   }
   auto* manager =

@@ -246,6 +246,15 @@ TEST_F(AutoTest, AHundredSmallDbsKeepFewFiles) {
   }
 }
 
+TEST_F(AutoTest, BlobsAreWrittenOnceAtTheFlush) {
+  options_.enable_blob_files = true;
+  Open("auto");
+  Load(16);
+  EXPECT_NEAR(FilesBelow(path_, ".blob").size(), 36, 8);
+  EXPECT_LT(Rewritten(), 0.15);
+  ExpectModel();
+}
+
 TEST_F(AutoTest, WithNvmDirItIsAShareOfThePool) {
   const std::string nvm = ";nvm_allow_volatile=true;nvm_dir=" + nvm_.path();
   Open("auto;nvm_dir_limit=8M" + nvm);
