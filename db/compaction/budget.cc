@@ -66,7 +66,7 @@ uint64_t Budget::MaxColumnBytes() const {
   return 4 * Capacity() / fair_columns_;
 }
 
-// Cells are not compressed, so a sweep brings fewer bytes to a level that is.
+// Mapped cells are not compressed, so a sweep brings fewer bytes to a level that is.
 // Such a level is narrower, until the DB is large: draining costs least at the
 // geometric mean of a sweep and the largest level.
 uint64_t Budget::BaseLevelBytes(size_t families,

@@ -123,7 +123,7 @@ void Matrix::ObserveLevels(const VersionStorageInfo& version) {
       raw += file->raw_key_size + file->raw_value_size;
     }
   }
-  if (raw > 0) {
+  if (raw > 0 && sizes().medium() == Medium::kMemory) {
     compression_ = static_cast<double>(stored) / static_cast<double>(raw);
   }
 }

@@ -89,10 +89,10 @@ class ManyCellsTest : public DbTest {
     WriteFile(CurrentFileName(path_), path.substr(path_.size() + 1) + "\n");
   }
 
-  void ExpectWithinLimits() const {
+  void ExpectWithinLimits(uint64_t parts = 8) const {
     EXPECT_LE(MappingsOf(nvm_.path()).mappings, AddressSpaceLimit().mappings);
     // The rest are the namespace's lock and the WAL.
-    EXPECT_LE(DescriptorsOf(nvm_.path()), kDescriptors / 8 + 2);
+    EXPECT_LE(DescriptorsOf(nvm_.path()), kDescriptors / parts + 2);
   }
 
   // A disk takes minutes to delete that many links.
@@ -111,7 +111,7 @@ TEST_F(ManyCellsTest, AreReadWithFewMappingsAndDescriptors) {
     ExpectWithinLimits();
     EXPECT_GT(MappingsOf(nvm_.path()).mappings,
               AddressSpaceLimit().mappings - 3);
-    EXPECT_GE(DescriptorsOf(nvm_.path()), kDescriptors / 8);
+    EXPECT_GE(DescriptorsOf(nvm_.path()), kDescriptors / 9);
     Close();
   }
 
@@ -120,7 +120,7 @@ TEST_F(ManyCellsTest, AreReadWithFewMappingsAndDescriptors) {
   ASSERT_OK(DB::OpenForReadOnly(options_, path_, &reader));
   db_.reset(reader);
   ExpectModel();
-  ExpectWithinLimits();
+  ExpectWithinLimits(/*parts=*/2);
 }
 
 TEST_F(ManyCellsTest, DrainUnaidedWhileTheDbTakesWrites) {

@@ -26,6 +26,7 @@ constexpr double kCellBytes = 256 * kKiB;
 constexpr double kStepsOfARead = 10;
 
 enum class Place { kNvm, kDisk, kAuto };
+constexpr const char* kPlaceNames[] = {"nvm", "disk", "auto"};
 
 class SlowFilter : public CompactionFilter {
  public:
@@ -155,11 +156,12 @@ class FieldPlacesTest : public FieldTest,
   FieldPlacesTest() { place_ = GetParam(); }
 };
 
-INSTANTIATE_TEST_SUITE_P(
-    , FieldPlacesTest, testing::Values(Place::kNvm, Place::kDisk, Place::kAuto),
-    [](const testing::TestParamInfo<Place>& place) {
-      return std::array{"nvm", "disk", "auto"}.at(place.index);
-    });
+INSTANTIATE_TEST_SUITE_P(, FieldPlacesTest,
+                         testing::Values(Place::kNvm, Place::kDisk,
+                                         Place::kAuto),
+                         [](const testing::TestParamInfo<Place>& place) {
+                           return kPlaceNames[place.index];
+                         });
 
 TEST(FieldJudgeTest, NoticesWrongAnswers) {
   const TempDir dir = TempDir::InMemory();

@@ -372,7 +372,7 @@ TEST_F(CompactionTest, CompressedLevelsWidenLess) {
     path_ = disk_ / std::to_string(dynamic ? 1 : 0);
     options_.level_compaction_dynamic_level_bytes = dynamic;
     model_.clear();
-    Open("l0_size=4M");
+    Open(OnNvm("ablate=stacks"));
     for (uint64_t i = 0; i < 9000; ++i) {
       Put(Key(i * 7919 % 9000), Value(i, 1000) + std::string(3000, 'x'));
     }

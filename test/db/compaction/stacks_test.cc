@@ -236,16 +236,16 @@ TEST_F(StacksTest, ALongJobDoesNotKeepTheCellsThatDrainMeanwhile) {
   db_->GetColumnFamilyMetaData(&tree);
   const std::vector<SstFileMetaData>& before = tree.levels[0].files;
   gate->entered = false;
-  FillRandom(6000, kValue, 1'000'000'000);
-  EXPECT_TRUE(gate->entered);
   EXPECT_GT(before.size(), 50U);
   EXPECT_TRUE(Eventually([&] {
+    FillRandom(20, kValue, 1'000'000'000);
     size_t kept = 0;
     for (const SstFileMetaData& cell : before) {
       kept += std::filesystem::exists(path_ + cell.name) ? 1 : 0;
     }
     return kept < before.size() / 2;
   }));
+  EXPECT_TRUE(gate->entered);
   gate->opened.set_value();
   Settle();
   ExpectModel();
