@@ -23,6 +23,11 @@ std::map<std::string, uint64_t> Instance::TierStats() const {
   stats["mapped_wals"] = usage.mapped_wals;
   stats["recycled_wals"] = usage.recycled_wals;
   stats["spilled_files"] = tiers ? tiers->spilled_files() : 0;
+  const Twins::Counts twins = tiers ? tiers->twins().counts() : Twins::Counts();
+  stats["twin_bytes"] = twins.bytes;
+  stats["twin_copies"] = twins.copies;
+  stats["twin_copied_bytes"] = twins.copied_bytes;
+  stats["twin_links"] = twins.links;
   stats["row_synced_cells"] = row_synced_cells;
   stats["indexed_memtables"] = indexed_memtables;
   const auto reads = remote ? remote->stats() : remote::ClientStats();

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "rocksdb/env.h"
+#include "shale/env/twins.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -40,7 +41,8 @@ IOStatus RemoveUnclaimed(const NamespaceSurvey& survey, const ShaleFile& file) {
 IOStatus RemoveLeftovers(const std::string& db_dir) {
   RemoveUnfinishedCopies(db_dir);
   std::vector<TierLink> links;
-  IOStatus s = FindTierLinks({db_dir}, &links);
+  IOStatus s = RemoveTwins(db_dir);
+  s = s.ok() ? FindTierLinks({db_dir}, &links) : s;
   for (const TierLink& link : links) {
     if (s.ok() && IsTrash(link)) {
       s = Unlink(link.path);
@@ -211,7 +213,8 @@ IOStatus HeldNamespaces::Drain(const std::string& db_dir,
                                const RemoteServer& server, Logger* log,
                                ShaleFile* file) {
   NamespaceSurvey survey;
-  IOStatus s = Prepare(db_dir, *file, server, &survey);
+  IOStatus s = RemoveTwins(db_dir);  // Prepare syncs the directory.
+  s = s.ok() ? Prepare(db_dir, *file, server, &survey) : s;
   if (s.ok()) {
     s = LeaveRemote(survey, log, file);
   }

@@ -256,10 +256,21 @@ Result Rename(const std::string& from, const std::string& to) {
 
 // NotSupported would make a checkpoint copy its local files as well.
 Result Link(const std::string& from, const std::string& to) {
-  return IfLinked(from, [&](const std::string&) {
+  return IfLinked(from, [&](const std::string& target) {
     struct stat existing {};
-    return lstat(to.c_str(), &existing) == 0
-               ? ErrnoStatus("linking to", to, EEXIST)
+    if (lstat(to.c_str(), &existing) == 0) {
+      return ErrnoStatus("linking to", to, EEXIST);
+    }
+    // A WAL may still grow, so it has no twin.
+    if (!EndsWith(target, ".sst")) {
+      return CopyOutOfTier(from, to);
+    }
+    if (const auto tiers = Tiers::Find(DirName(from))) {
+      return tiers->twins().Link({from, target}, to);
+    }
+    // A reader uses the twins that it finds, and makes none.
+    return LinkTwin(DirName(from), {from, target}, to)
+               ? IOStatus::OK()
                : CopyOutOfTier(from, to);
   });
 }

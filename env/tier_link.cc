@@ -119,7 +119,7 @@ void RemoveUnfinishedCopies(const std::string& dir) {
   ListDirectory(dir, &names).PermitUncheckedError();
   const std::string prefix = dir + "/";
   for (const std::string& name : names) {
-    if (EndsWith(name, kUnfinishedSuffix)) {
+    if (EndsWith(name, kUnfinishedSuffix) && !IsTwin(name)) {
       Unlink(prefix + name).PermitUncheckedError();
     }
   }

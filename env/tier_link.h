@@ -35,6 +35,11 @@ IOStatus CopyOutOfTier(const std::string& link, const std::string& path);
 IOStatus MarkLost(const std::string& link);
 bool IsMarkedLost(const std::string& link);
 
+// How the name of a twin ends; see twins.h. A Shale that does not know this
+// version takes the file for an unfinished copy, and deletes it.
+constexpr char kTwinSuffix[] = ".twin1.shale-copy";
+inline bool IsTwin(const Slice& name) { return name.ends_with(kTwinSuffix); }
+
 // Deletes what a crash in CopyOutOfTier left in `dir`.
 void RemoveUnfinishedCopies(const std::string& dir);
 

@@ -14,6 +14,9 @@ namespace {
 // A free file that nobody has wanted for this long is deleted.
 constexpr std::chrono::seconds kFreeListIdle{10};
 
+// Flink deletes each checkpoint at once, and takes the next minutes later.
+constexpr std::chrono::hours kTwinIdle{1};
+
 struct Registry {
   std::mutex mutex;
   std::map<std::string, std::weak_ptr<Tiers>> by_dir;
@@ -71,6 +74,7 @@ IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
          "Shale: files are not recycled, for want of an inotify watch; raise "
          "fs.inotify.max_user_instances");
   }
+  tiers->twins_.Adopt(file.LinkDirs(tiers->db_dir_));
   tiers->Register(options.db_dir);
   for (const std::string& dir : options.data_dirs) {
     tiers->Register(dir);
@@ -173,6 +177,7 @@ IOStatus Tiers::Map(const std::string& path, Mapping* mapping) {
 
 void Tiers::Release(const TierLink& link) {
   const std::string& target = link.target;
+  twins_.Drop(target);
   if (Owns(target)) {
     // The MANIFEST tells a stale link to a table from a live one. A link to a
     // WAL is believed, so a power cut must not bring it back without its file.
@@ -270,6 +275,7 @@ void Tiers::TrimFreeList() {
   if (container_ != nullptr) {
     container_->Trim(kFreeListIdle);
   }
+  twins_.Trim(kTwinIdle);
   if (remote() != nullptr) {
     remote()->Delete({});
   }
@@ -283,6 +289,7 @@ void Tiers::DropFreeCells() {
 
 void Tiers::Close() {
   ReplaceUnreleased(std::nullopt);
+  twins_.Trim({});  // Nobody would while the DB is closed.
   const std::lock_guard lock(mutex_);
   {
     const std::lock_guard registry_lock(OpenDbs().mutex);

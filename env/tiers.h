@@ -19,6 +19,7 @@
 #include "shale/env/held_namespaces.h"
 #include "shale/env/requests.h"
 #include "shale/env/shale_file.h"
+#include "shale/env/twins.h"
 #include "shale/nvm_l0/container.h"
 #include "shale/nvm_l0/nvm_file.h"
 
@@ -94,6 +95,8 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   // Deletes the WALs that it had to keep, once a later one has been retired.
   void CollectWalsBefore(uint64_t first_live_wal);
 
+  Twins& twins() { return twins_; }
+
   void TrimFreeList();
   // No flush is expected that could reuse the cells.
   void DropFreeCells();
@@ -121,6 +124,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   const std::string db_dir_;  // Canonical.
   const std::shared_ptr<std::atomic<uint64_t>> spills_;
   std::shared_ptr<Container> container_;  // Fixed after Open; may be null.
+  Twins twins_{db_dir_};
 
   std::mutex mutex_;
   ShaleFile file_;

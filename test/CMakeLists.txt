@@ -22,7 +22,7 @@ foreach(folder crash db/write limits patches release)
   add_subdirectory(${folder})
 endforeach()
 
-foreach(name api deletion operations remote_db tool trouble)
+foreach(name api deletion operations remote_db tool trouble twins)
   target_link_libraries(${name}_test PRIVATE shale_test_server)
   add_dependencies(${name}_test shale)
 endforeach()

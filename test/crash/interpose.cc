@@ -173,7 +173,8 @@ INTERPOSE(int, symlink, (const char* target, const char* path)) {
 INTERPOSE(int, link, (const char* from, const char* to)) {
   Interception call;
   const Place place = call.Locate(AT_FDCWD, to);
-  const int result = REAL(link)(from, to);
+  const int result =
+      place.dir != 0 && call.Fails("link") ? -1 : REAL(link)(from, to);
   if (result == 0 && place.dir != 0) {
     call.Record(Named(Event::kLink, place, call.Find(AT_FDCWD, to)));
   }

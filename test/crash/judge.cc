@@ -2,9 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "file/filename.h"
 #include "rocksdb/sst_file_reader.h"
 #include "shale/env/shale_file.h"
+#include "shale/env/twins.h"
 #include "shale/tools/shale/check.h"
 #include "shale/wal/end.h"
 #include "util/coding.h"
@@ -164,6 +167,7 @@ Status FindLeaks(const Machine& machine) {
     if (entry.type != Type::kSymlink || !StartsWith(path, "/db/")) {
       continue;
     }
+    needed.insert("/db/" + TwinName(entry.bytes));
     const std::string name = space + "/files/" + BaseName(entry.bytes);
     if (StartsWith(entry.bytes, root)) {
       const std::string target = entry.bytes.substr(root.size());
@@ -175,8 +179,9 @@ Status FindLeaks(const Machine& machine) {
   for (const auto& [path, entry] : image) {
     const bool in_tier = DirName(path) != "/" && (StartsWith(path, "/nvm") ||
                                                   StartsWith(path, "/server"));
-    if (in_tier ? needed.count(path) == 0
-                : StartsWith(path, "/db/") && EndsWith(path, ".shale-copy")) {
+    const bool is_copy =
+        StartsWith(path, "/db/") && EndsWith(path, ".shale-copy");
+    if ((in_tier || is_copy) && needed.count(path) == 0) {
       return Violation(path + " has leaked");
     }
   }
@@ -226,8 +231,23 @@ Status Judge(const Image& image, const Batches& batches, const Promise& promise,
   if (s.ok()) {
     s = CheckArchive(machine->db(), promise);
   }
+  // Whatever twins the crash has left, the next checkpoint links.
+  const bool has_twins =
+      std::any_of(image.begin(), image.end(),
+                  [](const auto& file) { return IsTwin(file.first); });
+  if (s.ok() && has_twins) {
+    s = promise.drained ? Violation("a drained DB has a twin")
+                        : machine->ReplaceCheckpoint();
+  }
   if (s.ok()) {
     s = GoOnWriting(machine);
+  }
+  if (s.ok() && has_twins) {
+    s = machine->OpenCheckpoint();
+    if (s.ok()) {
+      s = verify(promise.db);
+    }
+    s.UpdateIfOk(machine->Close());
   }
   if (s.ok()) {
     s = RunCheck(machine->db_dir());

@@ -4,6 +4,7 @@
 
 #include "rocksdb/listener.h"
 #include "rocksdb/table_properties.h"
+#include "rocksdb/utilities/checkpoint.h"
 #include "shale/base/address_space.h"
 #include "shale/db/scale.h"
 #include "shale/env.h"
@@ -176,6 +177,14 @@ Status Machine::Open(const std::string& places) {
   }
   db_.reset(db);
   return s;
+}
+
+Status Machine::ReplaceCheckpoint() {
+  std::filesystem::remove_all(checkpoint_dir());
+  Checkpoint* checkpoint = nullptr;
+  const Status s = Checkpoint::Create(db(), &checkpoint);
+  const std::unique_ptr<Checkpoint> owner(checkpoint);
+  return s.ok() ? owner->CreateCheckpoint(checkpoint_dir(), ~uint64_t{0}) : s;
 }
 
 Status Machine::OpenCheckpoint() {

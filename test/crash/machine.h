@@ -37,6 +37,7 @@ class Machine {
 
   // `places` are as in a script. The server is started if there is to be one.
   Status Open(const std::string& places);
+  Status ReplaceCheckpoint();
   Status OpenCheckpoint();
   Status Close();
   void Stop();

@@ -105,6 +105,10 @@ const std::vector<Scenario>& Scenarios() {
        "open:nvm+remote write compact write flush write destroy collect",
        {"remote_files", "cells", "mapped_wals"},
        {"remote::Space::Destroy", "NvmNamespace::Remove"}},
+      {"twins",
+       "open:nvm+remote write compact write flush checkpoint write flush "
+       "checkpoint open:nvm+remote checkpoint write compact checkpoint drain",
+       {"twin_copies", "twin_links", "remote_files"}},
   };
   return scenarios;
 }

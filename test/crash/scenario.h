@@ -26,7 +26,7 @@ struct Scenario {
   //   flush        of both families
   //   compact      a flush whose cells ask for column compactions
   //   read         all of the DB
-  //   checkpoint   which flushes nothing
+  //   checkpoint   which flushes nothing, and first deletes the last one
   //   drain        closes the DB, and drains it
   //   collect      closes the DB, and has the server delete what it may
   //   destroy      closes the DB, and calls DestroyDB; only collect may follow

@@ -1,6 +1,5 @@
 #include "shale/test/crash/workload.h"
 
-#include "rocksdb/utilities/checkpoint.h"
 #include "shale/base/posix.h"
 #include "util/string_util.h"
 
@@ -158,12 +157,9 @@ class Player {
   }
 
   Status MakeCheckpoint() {
-    Checkpoint* checkpoint = nullptr;
-    Status s = Checkpoint::Create(db(), &checkpoint);
-    const std::unique_ptr<Checkpoint> owner(checkpoint);
-    if (s.ok()) {
-      s = owner->CreateCheckpoint(machine_.checkpoint_dir(), ~uint64_t{0});
-    }
+    promise_.checkpoint.reset();
+    Note();
+    Status s = machine_.ReplaceCheckpoint();
     // RocksDB leaves the checkpoint's own name to its user.
     if (s.ok()) {
       s = Env::Default()->GetFileSystem()->NewDirectory(
