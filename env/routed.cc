@@ -257,21 +257,11 @@ Result Rename(const std::string& from, const std::string& to) {
 // NotSupported would make a checkpoint copy its local files as well.
 Result Link(const std::string& from, const std::string& to) {
   return IfLinked(from, [&](const std::string& target) {
-    struct stat existing {};
-    if (lstat(to.c_str(), &existing) == 0) {
-      return ErrnoStatus("linking to", to, EEXIST);
-    }
-    // A WAL may still grow, so it has no twin.
-    if (!EndsWith(target, ".sst")) {
-      return CopyOutOfTier(from, to);
-    }
-    if (const auto tiers = Tiers::Find(DirName(from))) {
-      return tiers->twins().Link({from, target}, to);
-    }
-    // A reader uses the twins that it finds, and makes none.
-    return LinkTwin(DirName(from), {from, target}, to)
-               ? IOStatus::OK()
-               : CopyOutOfTier(from, to);
+    // A WAL may still grow, so it has no twin; and a reader writes nothing.
+    const auto tiers =
+        EndsWith(target, ".sst") ? Tiers::Find(DirName(from)) : nullptr;
+    return tiers != nullptr ? tiers->twins().Link({from, target}, to)
+                            : LinkOrCopy({from, target}, to);
   });
 }
 

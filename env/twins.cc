@@ -33,6 +33,29 @@ bool HasRoomFor(const std::string& dir, uint64_t spare_bytes) {
                       std::min<uint64_t>(disk.capacity / 10, kAmpleRoom));
 }
 
+std::optional<uint64_t> SizeOf(const TierLink& table) {
+  uint64_t size = 0;
+  const IOStatus s = FileSystem::Default()->GetFileSize(table.path, IOOptions(),
+                                                        &size, nullptr);
+  return s.ok() ? std::optional(size) : std::nullopt;
+}
+
+// Whoever has a checkpoint can cut its files short, and so the twins.
+bool LinkIfSized(const std::string& twin, std::optional<uint64_t> size,
+                 const std::string& to) {
+  struct stat file {};
+  return lstat(twin.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
+         size == static_cast<uint64_t>(file.st_size) &&
+         link(twin.c_str(), to.c_str()) == 0;
+}
+
+IOStatus CopyToNewFile(const TierLink& file, const std::string& to) {
+  struct stat existing {};
+  return lstat(to.c_str(), &existing) == 0
+             ? ErrnoStatus("linking to", to, EEXIST)
+             : CopyOutOfTier(file.path, to);
+}
+
 }  // namespace
 
 std::string TwinName(const std::string& target) {
@@ -41,18 +64,12 @@ std::string TwinName(const std::string& target) {
          kTwinSuffix;
 }
 
-bool LinkTwin(const std::string& db_dir, const TierLink& table,
-              const std::string& to) {
-  const std::string twin = db_dir + "/" + TwinName(table.target);
-  struct stat file {};
-  uint64_t size = 0;
-  // Whoever has a checkpoint can cut its files short.
-  return lstat(twin.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
-         FileSystem::Default()
-             ->GetFileSize(table.path, IOOptions(), &size, nullptr)
-             .ok() &&
-         size == static_cast<uint64_t>(file.st_size) &&
-         link(twin.c_str(), to.c_str()) == 0;
+IOStatus LinkOrCopy(const TierLink& file, const std::string& to) {
+  const std::string twin = DirName(file.path) + "/" + TwinName(file.target);
+  return Slice(file.target).ends_with(".sst") &&
+                 LinkIfSized(twin, SizeOf(file), to)
+             ? IOStatus::OK()
+             : CopyToNewFile(file, to);
 }
 
 IOStatus RemoveTwins(const std::string& db_dir) {
@@ -87,21 +104,30 @@ void Twins::Adopt(const std::vector<std::string>& link_dirs) {
 }
 
 IOStatus Twins::Link(const TierLink& table, const std::string& to) {
+  const std::string name = TwinName(table.target);
   // Of two checkpoints at once, one copies and the other then links.
   std::unique_lock lock(mutex_);
-  done_.wait(lock, [&] { return busy_.insert(table.target).second; });
+  done_.wait(lock, [&] { return busy_.insert(name).second; });
+  auto known = twins_.find(name);
+  const Twin twin = known == twins_.end() ? Twin() : known->second;
   lock.unlock();
-  const bool linked = LinkTwin(dir_, table, to);
+  const std::optional<uint64_t> size =
+      twin.compared ? twin.size : SizeOf(table);
+  const bool linked = LinkIfSized(PathOf(name), size, to);
   IOStatus s = linked ? IOStatus::OK() : Copy(table, to);
   lock.lock();
   counts_.links += linked ? 1 : 0;
-  busy_.erase(table.target);
+  known = twins_.find(name);
+  if (linked && known != twins_.end()) {
+    known->second.compared = known->second.size == size;
+  }
+  busy_.erase(name);
   done_.notify_all();
   return s;
 }
 
 IOStatus Twins::Copy(const TierLink& table, const std::string& to) {
-  IOStatus s = CopyOutOfTier(table.path, to);
+  IOStatus s = CopyToNewFile(table, to);
   struct stat copy {};
   struct stat home {};
   const bool copied = s.ok() && lstat(to.c_str(), &copy) == 0;
@@ -168,13 +194,13 @@ Twins::Counts Twins::counts() const {
 
 void Twins::Add(const std::string& name, uint64_t size) {
   const std::lock_guard lock(mutex_);
-  counts_.bytes += size - std::exchange(sizes_[name], size);
+  counts_.bytes += size - std::exchange(twins_[name], Twin{size}).size;
 }
 
 void Twins::Remove(const std::string& name) {
   std::unique_lock lock(mutex_);
-  if (const auto twin = sizes_.extract(name)) {
-    counts_.bytes -= twin.mapped();
+  if (const auto twin = twins_.extract(name)) {
+    counts_.bytes -= twin.mapped().size;
     lock.unlock();
     // If this fails, the next writable open finds it again.
     Unlink(PathOf(name)).PermitUncheckedError();
@@ -184,8 +210,8 @@ void Twins::Remove(const std::string& name) {
 std::vector<std::string> Twins::Names() const {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> names;
-  names.reserve(sizes_.size());
-  for (const auto& [name, size] : sizes_) {
+  names.reserve(twins_.size());
+  for (const auto& [name, twin] : twins_) {
     names.push_back(name);
   }
   return names;

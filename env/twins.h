@@ -25,9 +25,9 @@ namespace ROCKSDB_NAMESPACE::shale {
 // The name of the twin of the table at `target`.
 std::string TwinName(const std::string& target);
 
-// Whether `to` is now a hard link to the twin that `db_dir` has of `table`.
-bool LinkTwin(const std::string& db_dir, const TierLink& table,
-              const std::string& to);
+// Puts a regular file with the durable bytes of `file` at `to`, which must not
+// exist. It links a twin if it finds one, and makes none.
+IOStatus LinkOrCopy(const TierLink& file, const std::string& to);
 
 IOStatus RemoveTwins(const std::string& db_dir);
 
@@ -46,7 +46,7 @@ class Twins {
   // Takes on the twins of the tables in `link_dirs`, and deletes all others.
   void Adopt(const std::vector<std::string>& link_dirs);
 
-  // Puts a regular file with the durable bytes of `table` at `to`.
+  // As LinkOrCopy, and a copy becomes the twin.
   IOStatus Link(const TierLink& table, const std::string& to);
 
   // The table at `target` has been deleted.
@@ -60,6 +60,11 @@ class Twins {
   Counts counts() const;
 
  private:
+  struct Twin {
+    uint64_t size = 0;
+    bool compared = false;  // With its table's, which never changes.
+  };
+
   IOStatus Copy(const TierLink& table, const std::string& to);
   void Add(const std::string& name, uint64_t size);
   void Remove(const std::string& name);
@@ -71,8 +76,8 @@ class Twins {
   const std::string dir_;
 
   mutable std::mutex mutex_;
-  std::map<std::string, uint64_t> sizes_;  // By name.
-  std::set<std::string> busy_;             // The targets that Link is at.
+  std::map<std::string, Twin> twins_;  // By name.
+  std::set<std::string> busy_;         // The names that Link is at.
   std::condition_variable done_;
   Counts counts_;
 };

@@ -106,6 +106,19 @@ TEST_F(TwinsTest, CheckpointsAtOnceShareOneCopy) {
   ExpectModelAt(disk_ / "b");
 }
 
+TEST_F(TwinsTest, LinkReplacesNoFile) {
+  OpenAtRest();
+  Take("a");
+  WriteFile(disk_ / "mine", "text");
+  std::vector<TierLink> links;
+  ASSERT_OK(FindTierLinks({path_}, &links));
+  for (const TierLink& link : links) {
+    EXPECT_TRUE(FailsWith(Env::Default()->LinkFile(link.path, disk_ / "mine"),
+                          {"exists"}));
+  }
+  EXPECT_EQ(ReadFile(disk_ / "mine"), "text");
+}
+
 TEST_F(TwinsTest, TwinGoesWithItsTableUnderRateLimitedDeletion) {
   options_.sst_file_manager.reset(NewSstFileManager(
       Env::Default(), nullptr, "", 1 << 30, true, nullptr, 100, 4096));
@@ -138,6 +151,7 @@ TEST_F(TwinsTest, SpareTwinsGoWhenIdleAndAtClose) {
 TEST_F(TwinsTest, TwinThatIsCutShortOrDeletedIsMadeAgain) {
   OpenAtRest();
   Take("a");
+  Take("linked");
   const auto twins = Kept();
   fs::resize_file(twins.begin()->first, 100);
   fs::remove(twins.rbegin()->first);
