@@ -12,6 +12,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -24,6 +25,7 @@
 
 #include "rocksdb/convenience.h"
 #include "rocksdb/db.h"
+#include "rocksdb/utilities/checkpoint.h"
 
 namespace {
 
@@ -38,6 +40,7 @@ constexpr char kUsage[] = R"(usage: bench_driver JOB db=DIR options=STRING ...
   write   num= value_size= order=uniform|sequential|zipfian report_file=
   arrive  num= value_size= rate=PER_SECOND report_file=
   read    num= seed= millis=
+  checkpoint dir= count=
 )";
 
 class Arguments {
@@ -292,6 +295,53 @@ void Read(DB& db, const Arguments& args) {
         }));
 }
 
+// All that this process has passed to write(2) and its like.
+double BytesWritten() {
+  std::ifstream io("/proc/self/io");
+  double bytes = 0;
+  for (std::string name; io >> name >> bytes;) {
+    if (name == "wchar:") {
+      return bytes;
+    }
+  }
+  throw std::runtime_error("/proc/self/io has no wchar");
+}
+
+// Stock has no such count, and copies no table within a file system.
+double TableBytesCopied(DB& db) {
+  std::map<std::string, std::string> stats;
+  return db.GetMapProperty("shale.stats", &stats)
+             ? std::stod(stats.at("twin_copied_bytes"))
+             : 0;
+}
+
+// One checkpoint and then `count` more, each deleted before the next.
+void TakeCheckpoints(DB& db, const Arguments& args) {
+  rocksdb::Checkpoint* created = nullptr;
+  Check(rocksdb::Checkpoint::Create(&db, &created));
+  const std::unique_ptr<rocksdb::Checkpoint> checkpoint(created);
+  const auto take = [&] {
+    const auto start = Clock::now();
+    Check(checkpoint->CreateCheckpoint(args.Text("dir")));
+    const double millis = 1000 * SecondsSince(start);
+    std::filesystem::remove_all(args.Text("dir"));
+    return millis;
+  };
+  Print("first_millis", take());
+  const double written = BytesWritten();
+  const double copied = TableBytesCopied(db);
+  std::vector<double> millis(args.Count("count"));
+  std::generate(millis.begin(), millis.end(), take);
+  const auto count = static_cast<double>(millis.size());
+  Print("written", (BytesWritten() - written) / count);
+  Print("copied", (TableBytesCopied(db) - copied) / count);
+  std::sort(millis.begin(), millis.end());
+  Print("millis", millis[millis.size() / 2]);
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  db.GetLiveFilesMetaData(&tables);
+  Print("tables", static_cast<double>(tables.size()));
+}
+
 std::unique_ptr<DB> Open(const Arguments& args) {
   rocksdb::Options options;
   Check(rocksdb::GetOptionsFromString(rocksdb::Options(), args.Text("options"),
@@ -309,7 +359,8 @@ int main(int argc, char** argv) {
       {"settle", [](DB&, const Arguments&) {}},
       {"write", Write},
       {"arrive", Arrive},
-      {"read", Read}};
+      {"read", Read},
+      {"checkpoint", TakeCheckpoints}};
   if (argc < 2 || jobs.count(argv[1]) == 0) {
     std::cerr << kUsage;
     return 2;

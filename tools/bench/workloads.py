@@ -6,6 +6,7 @@ from functools import partial
 
 import arrivals
 import capped
+import checkpoints
 import counts
 import deep_l0
 import instructions
@@ -161,6 +162,15 @@ BY_NAME_ONLY = [
         replace(LOAD, puts=wal.PUTS, value_size=200),
         wal.compare,
         others=(),
+    ),
+    Workload(
+        "checkpoint",
+        "Checkpoints of an unchanged DB of 200 MB, each deleted before the next",
+        replace(LOAD.scaled(0.125), puts=50_000),
+        checkpoints.compare,
+        ("stock", "shale", "shale-remote"),
+        others=("tiers-off", "auto"),
+        together=True,
     ),
     REMOTE,
 ]
