@@ -23,6 +23,7 @@ struct Findings {
   std::optional<std::string> db_dir;
   std::optional<ParsedSettings> settings;  // Nothing for a stock DB.
   const char* source = "";
+  std::string nvm_namespace;  // As the SHALE file has it.
   std::optional<DeviceInfo> device;
   std::shared_ptr<RemoteTier> remote;  // For a read-only open.
 };
@@ -58,6 +59,7 @@ Status FindSettings(Env* env, const std::string& dbname, Findings* found) {
     return s;
   }
   s = Status::OK();
+  found->nvm_namespace = file.nvm_namespace;
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the library never sets a variable.
   const char* variable = std::getenv("SHALE_OPTIONS");
   if (const SettingsFileSystem* carrier = FindCarrier(env)) {
@@ -103,7 +105,8 @@ Status Examine(Env* env, const std::string& dbname, Step step,
   if (s.ok() && step != Step::kRead && !settings.nvm_dir.empty()) {
     s = ProbeDevice(settings.nvm_dir,
                     settings.nvm_allow_volatile.value_or(false),
-                    &found->device.emplace());
+                    &found->device.emplace(),
+                    DirName(found->nvm_namespace) == settings.nvm_dir);
   }
   return s;
 }
@@ -183,6 +186,7 @@ Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
     tiers.map_wals = db->device->persistence != Persistence::kFile;
     tiers.limits.cell_bytes = db->scheduler->l0_size();
     tiers.limits.device_bytes = NvmDirLimit(*db);
+    tiers.limits.huge_steps = db->device->persistence == Persistence::kDax;
     // `dir` is the WAL's, which came last.
     if (dir &&
         settings.nvm_wal.value_or(Canonical(*dir) == Canonical(db_dir))) {
@@ -215,6 +219,10 @@ void LogSettings(Logger* log, const Instance& db, const char* source) {
   if (db.device) {
     Header(log, "Shale persistence mode of nvm_dir: %s",
            ToString(db.device->persistence));
+  }
+  if (db.device && !db.device->volatile_backing.empty()) {
+    Warn(log, "Shale: nvm_dir is on %s, so a power cut loses L0 and the WAL",
+         db.device->volatile_backing.c_str());
   }
   if (!db.db_dir) {
     Warn(log,

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "shale/env/evidence.h"
+#include "shale/env/media.h"
 #include "test_util/sync_point.h"
 #include "util/string_util.h"
 
@@ -194,7 +195,8 @@ IOStatus NamespaceSurvey::Verdict() const {
         self.db_path + " has an unfinished repair; run RepairDB again");
   }
   IOStatus s = CheckUsable(self, nvm);
-  return s.ok() ? CheckUsable(self, remote) : s;
+  s = s.ok() ? CheckUsable(self, remote) : s;
+  return s.ok() ? CheckMedia(self, nvm) : s;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -26,7 +26,7 @@ struct NamespaceSurvey {
   IOStatus TakeAfresh(const std::string& db_dir, const RemoteServer& wanted,
                       bool unless_owner);
 
-  // An error if some link cannot be followed.
+  // An error if some link cannot be followed, or its file trusted.
   IOStatus Verdict() const;
 
   // The files of `holding`, which is `nvm` or `remote`, that nothing links to.

@@ -1,42 +1,28 @@
 #include "shale/env/ownership.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <ctime>
 
 #include "rocksdb/env.h"
+#include "shale/env/identity.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-// The inode number alone would not do, since a new directory often gets that of
-// a removed one. The device number may change at a reboot.
-IOStatus Identify(const std::string& dir, std::string* identity) {
-  struct statx info {};
-  if (statx(AT_FDCWD, dir.c_str(), 0, STATX_INO | STATX_BTIME, &info) != 0) {
-    return ErrnoStatus("examining", dir);
-  }
-  *identity = std::to_string(info.stx_ino);
-  if ((info.stx_mask & STATX_BTIME) != 0) {
-    *identity += "@" + std::to_string(info.stx_btime.tv_sec) + "." +
-                 std::to_string(info.stx_btime.tv_nsec);
-  }
-  return IOStatus::OK();
-}
-
-// A snapshot of a whole file system keeps identities. It shows by its original
+// A snapshot of a whole file system keeps identities, and on an overlay two
+// directories of one clock tick share theirs. It shows by its original
 // still being in place.
 bool IsSnapshotOf(const Owner& self, const Owner& recorded) {
   struct stat mine {};
   struct stat theirs {};
-  std::string identity;
+  DirectoryIdentity identity;
   return stat(self.db_path.c_str(), &mine) == 0 &&
          stat(recorded.db_path.c_str(), &theirs) == 0 &&
-         mine.st_dev != theirs.st_dev &&
-         Identify(recorded.db_path, &identity).ok() &&
-         identity == recorded.identity;
+         (mine.st_dev != theirs.st_dev || mine.st_ino != theirs.st_ino) &&
+         identity.Read(recorded.db_path).ok() &&
+         identity.Matches(recorded.identity);
 }
 
 }  // namespace
@@ -47,7 +33,19 @@ IOStatus DescribeOwner(const std::string& db_dir, uint64_t generation,
   owner->db_path = db_dir;
   owner->generation = generation;
   owner->last_open = static_cast<uint64_t>(std::time(nullptr));
-  return Identify(db_dir, &owner->identity);
+  DirectoryIdentity identity;
+  IOStatus s = identity.Read(db_dir);
+  owner->identity = identity.ToString();
+  if (!s.ok() || identity.kind == DirectoryIdentity::Kind::kLocal) {
+    return s;
+  }
+  // Here a directory has several spellings. It keeps the one on record.
+  ShaleFile file;
+  s = file.Read(db_dir);
+  if (s.ok() && identity.Matches(file.identity)) {
+    owner->identity = file.identity;
+  }
+  return s.IsPathNotFound() ? IOStatus::OK() : s;
 }
 
 Standing StandingOf(const Owner& self, const Owner& recorded) {

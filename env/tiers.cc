@@ -60,6 +60,16 @@ IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
     s = CheckWalFormats(file.nvm_namespace);
   }
   if (s.ok() && tiers->namespaces_.nvm != nullptr) {
+    s = tiers->shutdowns_.emplace(file.nvm_namespace).Begin();
+    // A DB must open on a full device too, or it could never drain it.
+    if (s.IsNoSpace()) {
+      Warn(options.log,
+           "Shale: nvm_dir is full, so its count of unsafe shutdowns is not "
+           "recorded");
+      s = IOStatus::OK();
+    }
+  }
+  if (s.ok() && tiers->namespaces_.nvm != nullptr) {
     s = Container::Open(file.nvm_namespace, file.generation, options.limits,
                         &tiers->container_);
   }
@@ -301,6 +311,11 @@ void Tiers::Close() {
   }
   if (container_ != nullptr) {
     container_->Close();
+  }
+  if (shutdowns_) {
+    // Without this the DB only seems to have crashed.
+    shutdowns_->End(file_.generation).PermitUncheckedError();
+    shutdowns_.reset();
   }
   if (remote() != nullptr) {
     remote()->Close();

@@ -22,6 +22,7 @@
 #include "shale/env/twins.h"
 #include "shale/nvm_l0/container.h"
 #include "shale/nvm_l0/nvm_file.h"
+#include "shale/nvm_l0/shutdowns.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 
@@ -129,6 +130,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   std::mutex mutex_;
   ShaleFile file_;
   HeldNamespaces namespaces_;  // Its remote part is fixed after Open.
+  std::optional<ShutdownRecord> shutdowns_;  // Of its NVM part, until Close.
   std::set<std::string> registered_;
   std::optional<TierLink> unreleased_;
   bool manifest_may_omit_tables_ = false;

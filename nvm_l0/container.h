@@ -28,12 +28,18 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
+constexpr uint64_t kHugePage = 2 << 20;
+
 class Container : public SpareMappings,
                   public std::enable_shared_from_this<Container> {
  public:
   struct Limits {
     uint64_t cell_bytes = 0;    // For this DB's cells.
     uint64_t device_bytes = 0;  // For all files of all DBs of the process.
+    // Whether files past kHugePage grow to its multiples. On DAX the first
+    // fault in a new extent commits the journal, and one fault can map a whole
+    // huge page only if the file has all of it.
+    bool huge_steps = false;
   };
 
   struct Usage {
@@ -68,6 +74,7 @@ class Container : public SpareMappings,
     return dir_ + "/" + name;
   }
   const std::string& dir() const { return dir_; }
+  bool huge_steps() const { return limits_.huge_steps; }
   bool recycles() const { return watch_ != nullptr; }
 
   // Each gives an open file under a name never used before, or NoSpace. A cell

@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 
+#include "shale/nvm_l0/backing.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -55,7 +56,7 @@ void Measure(const std::string& dir, DeviceInfo* info) {
 }  // namespace
 
 IOStatus ProbeDevice(const std::string& dir, bool allow_volatile,
-                     DeviceInfo* info) {
+                     DeviceInfo* info, bool has_files) {
   Measure(dir, info);
   const Descriptor fd = OpenNamelessFile(dir);
   if (!fd.valid()) {
@@ -71,10 +72,13 @@ IOStatus ProbeDevice(const std::string& dir, bool allow_volatile,
                                      "); use a local file system");
   }
   info->persistence = mapping->persistence();
-  if (info->persistence == Persistence::kVolatile && !allow_volatile) {
+  const bool in_memory = info->persistence == Persistence::kVolatile;
+  info->volatile_backing = in_memory ? "tmpfs or ramfs" : VolatileBacking(dir);
+  if (!info->volatile_backing.empty() && !allow_volatile &&
+      (in_memory || !has_files)) {
     return IOStatus::InvalidArgument(
-        "nvm_dir " + dir +
-        " is on tmpfs, which a reboot empties; use a persistent device, or "
+        "nvm_dir " + dir + " is on " + info->volatile_backing +
+        ", which a reboot empties; use a persistent device, or "
         "accept the loss with nvm_allow_volatile=true");
   }
   return IOStatus::OK();

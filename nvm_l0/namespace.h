@@ -2,6 +2,7 @@
 //
 //   shale-<16 hex digits>/LOCK     locked by the one writer
 //                         OWNER    who that is; a Record
+//                         DEVICE   see shutdowns.h
 //                         <generation>-<count>.sst, .log and .end
 
 #pragma once

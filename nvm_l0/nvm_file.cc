@@ -12,9 +12,19 @@ class CellFile : public NvmFile {
  public:
   CellFile(std::shared_ptr<Container> container,
            std::shared_ptr<Container::Slot> slot, Descriptor fd)
-      : NvmFile(std::move(container), std::move(slot), std::move(fd)) {}
+      : NvmFile(std::move(container), std::move(slot), std::move(fd)),
+        planned_(slot_->size) {}
 
-  IOStatus Reserve(uint64_t end) { return NvmFile::Reserve(end, 2 * end); }
+  IOStatus Reserve(uint64_t end) {
+    planned_ = planned_ == 0 ? end : planned_;
+    if (end > slot_->size && TakesHugeStep(end)) {
+      IOStatus s = NvmFile::Reserve(RoundUp(end, kHugePage), 2 * end);
+      if (!s.IsNoSpace() || !mapped_) {
+        return s;
+      }
+    }
+    return NvmFile::Reserve(end, 2 * end);
+  }
 
   IOStatus Append(const Slice& data) override {
     IOStatus s = mapped_ ? Reserve(size_ + data.size()) : IOStatus::OK();
@@ -37,6 +47,14 @@ class CellFile : public NvmFile {
   }
 
  private:
+  // What a step leaves unused must be padded or cut off, and a cut unmaps every
+  // page. So a cell that is near its planned length takes only a short step.
+  bool TakesHugeStep(uint64_t end) const {
+    return container_->huge_steps() && end > kHugePage &&
+           (RoundUp(end, kHugePage) - end <= end / 8 ||
+            end > planned_ + planned_ / 8);
+  }
+
   IOStatus Unmap() override {
     if (slot_->mapping != nullptr) {
       // The kernel's sync does not wait for non-temporal stores.
@@ -46,6 +64,7 @@ class CellFile : public NvmFile {
     return IOStatus::OK();
   }
 
+  uint64_t planned_;  // Its length when recycled, or else as first reserved.
   bool mapped_ = true;
 };
 

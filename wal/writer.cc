@@ -18,7 +18,7 @@ namespace {
 
 // A new WAL doubles within these bounds. Writers wait while it grows.
 constexpr uint64_t kMinGrowth = 32 << 10;
-constexpr uint64_t kMaxGrowth = 2 << 20;
+constexpr uint64_t kMaxGrowth = kHugePage;
 
 // Up to this, a second copy costs less than storing an append in three parts.
 constexpr size_t kMaxStaged = 1024;
@@ -132,7 +132,10 @@ class WalFile : public NvmFile {
   IOStatus Grow(uint64_t end) {
     const uint64_t step = std::clamp(end, kMinGrowth, kMaxGrowth);
     const uint64_t capacity = 2 * std::max(end + step, expected_size_);
-    IOStatus s = Reserve(RoundUpToPage(end + step), capacity);
+    IOStatus s = Reserve(container_->huge_steps() && end + step > kHugePage
+                             ? RoundDown(end + step, kHugePage)
+                             : RoundUpToPage(end + step),
+                         capacity);
     if (s.IsNoSpace() && mapped_) {
       s = Reserve(RoundUpToPage(end), capacity);
     }

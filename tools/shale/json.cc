@@ -89,6 +89,7 @@ std::string Json(const Salvaged& salvaged) {
                       {"last_sequence", table.last_sequence}});
   }
   return Dump({{"accepted", salvaged.accepted},
+               {"media_damage", salvaged.loss.media},
                {"lost_tables", tables},
                {"lost_wals", salvaged.loss.wals}});
 }

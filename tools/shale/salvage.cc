@@ -2,6 +2,10 @@
 
 #include <set>
 
+#include "shale/env/media.h"
+#include "shale/nvm_l0/shutdowns.h"
+#include "shale/tools/shale/verify.h"
+
 namespace ROCKSDB_NAMESPACE::shale::admin {
 namespace {
 
@@ -27,6 +31,58 @@ std::vector<VersionEdit> EditsFor(const Loss& loss) {
     edits.emplace_back().DeleteWalsBefore(loss.last_wal + 1);
   }
   return edits;
+}
+
+// Marks as lost the files in nvm_dir that cannot be read, and after an unsafe
+// shutdown the cells that fail their checksums. Recovery finds where a WAL
+// ends.
+Status CondemnDamaged(const Manifest& manifest, const MediaDamage& damage,
+                      Inventory* stored) {
+  std::set<std::string> damaged;
+  for (const TierLink& link : damage.poisoned) {
+    damaged.insert(link.path);
+  }
+  for (const auto& [id, family] : manifest.families()) {
+    for (const auto& [number, table] : family.tables) {
+      const StoredFile* file = stored->Find(kTableFile, number);
+      if (!damage.unsafe_shutdown || file == nullptr ||
+          file->tier != Tier::kNvm || IsLost(file) ||
+          damaged.count(file->path) > 0) {
+        continue;
+      }
+      Status s = VerifyTable(*file, table.meta, family.comparator);
+      if (s.IsCorruption()) {
+        damaged.insert(file->path);
+      } else if (!s.ok()) {
+        return s;
+      }
+    }
+  }
+  for (auto& [key, file] : stored->files) {
+    if (damaged.count(file.path) > 0) {
+      file.status = Status::PathNotFound(file.path);
+    }
+  }
+  return Status::OK();
+}
+
+// REQUIRES: no link to a damaged file is left.
+Status ForgetDamage(const NamespaceUse& nvm, const MediaDamage& damage) {
+  // A copy may only read the namespace.
+  if (nvm.standing != Standing::kOwner) {
+    return Status::OK();
+  }
+  Status s;
+  for (const TierLink& link : damage.poisoned) {
+    s.UpdateIfOk(Unlink(link.target));
+  }
+  for (const std::string& end : damage.poisoned_ends) {
+    s.UpdateIfOk(Unlink(end));
+  }
+  if (damage.unsafe_shutdown) {
+    s.UpdateIfOk(Unlink(ShutdownRecord(nvm.place).path()));
+  }
+  return s.ok() ? SyncDirectory(nvm.place) : s;
 }
 
 }  // namespace
@@ -74,15 +130,32 @@ Status Salvage(const Target& target, bool accept, Loss* loss) {
   if (s.ok()) {
     s = manifest.Read(stored.db_dir);
   }
+  const NamespaceUse& nvm = stored.survey.nvm;
+  MediaDamage damage;
+  if (s.ok()) {
+    s = damage.Find(nvm);
+  }
+  if (s.ok()) {
+    s = CondemnDamaged(manifest, damage, &stored);
+  }
   if (!s.ok()) {
     return s;
   }
   *loss = FindLoss(manifest, stored);
+  loss->media = damage.Describe(nvm);
   if (!accept) {
     return s;
   }
+  if ((damage.unsafe_shutdown || !damage.poisoned_ends.empty()) &&
+      nvm.standing != Standing::kOwner) {
+    return Status::InvalidArgument(
+        loss->media + "; this DB is a copy, so salvage the original, or if " +
+        "that is gone for good, delete " +
+        (damage.unsafe_shutdown ? ShutdownRecord(nvm.place).path()
+                                : damage.poisoned_ends.front()));
+  }
   // The links go last: while one is left, the DB does not open.
-  if (!loss->empty()) {
+  if (!loss->tables.empty() || !loss->wals.empty()) {
     s = manifest.Extend(EditsFor(*loss));
   }
   std::set<std::string> dirs;
@@ -103,7 +176,7 @@ Status Salvage(const Target& target, bool accept, Loss* loss) {
   for (const std::string& dir : dirs) {
     s.UpdateIfOk(SyncDirectory(dir));
   }
-  return s;
+  return s.ok() && !loss->media.empty() ? ForgetDamage(nvm, damage) : s;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale::admin

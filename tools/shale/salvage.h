@@ -1,6 +1,7 @@
 // shale salvage: makes a DB open again after a tier has lost its files for
-// good, as a reboot does to tmpfs. What remains is no point in time: a key may
-// have an older value, or be back after its deletion.
+// good, as a reboot does to tmpfs, and a bad block or an unsafe shutdown to
+// persistent memory. What remains is no point in time: a key may have
+// an older value, or be back after its deletion.
 
 #pragma once
 
@@ -26,11 +27,12 @@ struct LostTable {
 };
 
 struct Loss {
-  bool empty() const { return tables.empty() && wals.empty(); }
+  bool empty() const { return tables.empty() && wals.empty() && media.empty(); }
 
   std::vector<LostTable> tables;
   std::vector<std::string> wals;
   uint64_t last_wal = 0;  // The number of the last of those.
+  std::string media;  // What the device has done, as MediaDamage describes it.
 };
 
 // The live files that a tier no longer has.

@@ -168,6 +168,7 @@ std::string Text(const Salvaged& salvaged) {
     sum.last = std::max(sum.last, table.last_sequence);
   }
   std::ostringstream out;
+  out << salvaged.loss.media << (salvaged.loss.media.empty() ? "" : "\n");
   for (const auto& [place, sum] : sums) {
     out << "lost from L" << place.second << " of column family " << place.first
         << ": " << AmountText(sum.amount) << ", with sequence numbers from "
