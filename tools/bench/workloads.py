@@ -165,8 +165,8 @@ BY_NAME_ONLY = [
     ),
     Workload(
         "checkpoint",
-        "Checkpoints of an unchanged DB of 200 MB, each deleted before the next",
-        replace(LOAD.scaled(0.125), puts=50_000),
+        "Checkpoints of load's DB at a fiftieth of its sizes, with no writes between",
+        LOAD.scaled(0.02),
         checkpoints.compare,
         ("stock", "shale", "shale-remote"),
         others=("tiers-off", "auto"),
