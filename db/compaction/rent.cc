@@ -25,7 +25,7 @@ constexpr uint64_t kMaxPile = 5;
 
 // What an idle family may keep, of the bytes that it needs: in L0, and in the
 // base level. Together they stay under a half.
-constexpr double kIdleSpareInL0 = 0.2;
+constexpr double kIdleSpareInL0 = 0.15;
 constexpr double kIdleSpareInBase = 0.25;
 constexpr uint64_t kNegligibleBytes = 32 << 10;
 

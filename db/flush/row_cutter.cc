@@ -8,6 +8,7 @@
 #include "shale/db/flush/cell_recipe.h"
 #include "shale/db/flush/column_entries.h"
 #include "shale/db/flush/crew.h"
+#include "shale/db/flush/run_recipe.h"
 #include "shale/db/instance.h"
 #include "shale/db/read/l0_index.h"
 #include "shale/db/scale.h"
@@ -102,9 +103,12 @@ class RowCutter::Builder {
     TableRequest request(db_.tiers.get(), MakeTableFileName(number), &sync_,
                          forecast.bytes + kCellFixedBytes);
     recipe_.format.length_to_fill = &request.length_to_fill;
+    const TableBuilderOptions& stock = flush_.options;
     Status s = flush_.build(
-        row_.plain_ ? flush_.options
-                    : recipe_.BuilderOptionsFor(flush_.options, number),
+        row_.plain_ ? Amended(stock, stock.moptions,
+                              stock.internal_tbl_prop_coll_factories,
+                              /*compressed=*/true, number)
+                    : recipe_.BuilderOptionsFor(stock, number),
         &part_, std::move(tombstones), &cell);
     cell.link_dir = request.dir;
     // Stock checks the count against the memtables, which know no cut pieces.
