@@ -232,7 +232,7 @@ TEST_P(ScarcityTest, DbReadsAndWritesBothWays) {
   Limit(limit.mappings, limit.bytes);
   uint64_t most_mapped = 0;
   uint64_t most_unmapped = 0;
-  for (const bool mmap_reads : {false}) {
+  for (const bool mmap_reads : {false, true}) {
     // Stock maps the other tables then, so only nvm_dir is ours alone.
     options_.allow_mmap_reads = mmap_reads;
     Open(OnNvm());

@@ -231,7 +231,7 @@ TEST(RentTest, AnIdleFamilyGivesUpWhatMayBeSpare) {
       "column bytes=9M spare=2M  column bytes=9M spare=9M  column bytes=9M ";
   EXPECT_EQ(Moves(l0), "");
   EXPECT_EQ(Moves(l0 + "idle"), "drain 1 for idle, drain 0 for idle");
-  EXPECT_EQ(Moves(l0 + "idle deeper=40M"), "");
+  EXPECT_EQ(Moves(l0 + "idle deeper=60M"), "");
   EXPECT_EQ(Moves("column bytes=9K spare=9K idle"), "");
 }
 
