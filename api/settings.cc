@@ -46,7 +46,8 @@ Status Settings::Validate() const {
     }
   }
   ParsedSettings parsed;
-  return ParsedSettings::Parse(ToString(), &parsed);
+  const Status s = ParsedSettings::Parse(ToString(), &parsed);
+  return s.ok() ? parsed.CheckWhole() : s;
 }
 
 std::string Settings::ToString() const {

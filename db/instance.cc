@@ -35,6 +35,25 @@ std::map<std::string, uint64_t> Instance::TierStats() const {
   stats["remote_one_sided_reads"] = reads.one_sided_reads;
   stats["remote_rpc_reads"] = reads.rpc_reads;
   stats["remote_magic_misses"] = reads.magic_misses;
+  stats["remote_errors"] = reads.errors;
+  stats["remote_retries"] = reads.retries;
+  stats["remote_timeouts"] = reads.timeouts;
+  stats["remote_reconnects"] = reads.reconnects;
+  for (const auto& [prefix, latency] : {std::pair<std::string, remote::Latency>(
+                                            "remote_read", reads.read_latency),
+                                        {"remote_sync", reads.sync_latency}}) {
+    stats[prefix + "_calls"] = latency.calls;
+    stats[prefix + "_micros"] = latency.total_micros;
+    stats[prefix + "_max_micros"] = latency.max_micros;
+  }
+  const auto mirror = remote && remote->mirror() != nullptr
+                          ? remote->mirror()->GetStats()
+                          : remote::MirrorStats();
+  stats["mirror_servers"] = mirror.servers;
+  stats["mirror_lag_files"] = mirror.lag_files;
+  stats["mirror_lag_bytes"] = mirror.lag_bytes;
+  stats["mirror_copied_files"] = mirror.copied_files;
+  stats["mirror_failovers"] = mirror.failovers;
   stats["pooled_io_buffers"] = io_buffers->buffers_taken();
   stats["hinted_searches"] = search_policy->hinted_searches.Sum();
   stats["filtered_searches"] = search_policy->filtered_searches.Sum();

@@ -43,7 +43,8 @@ const SettingsFileSystem* FindCarrier(Env* env) {
 
 Status Parse(const std::string& text, const char* source, Findings* found) {
   found->source = source;
-  const Status s = ParsedSettings::Parse(text, &found->settings.emplace());
+  Status s = ParsedSettings::Parse(text, &found->settings.emplace());
+  s.UpdateIfOk(found->settings->CheckWhole());
   return s.ok()
              ? s
              : Status::InvalidArgument(
@@ -160,6 +161,7 @@ Status OpenTiers(const ImmutableDBOptions& options, const std::string& db_dir,
   tiers.settings = settings.ToString();
   tiers.db_dir = db_dir;
   tiers.remote = ServerOf(settings);
+  tiers.disposable = settings.disposable.value_or(false);
   tiers.log = options.info_log;
   tiers.wal_size = WalSize(families);
 

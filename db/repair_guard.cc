@@ -4,6 +4,21 @@
 #include "shale/hooks/repair.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
+namespace {
+
+// A repair that began could not end while a table may be on a silent server.
+IOStatus CheckBothAnswer(remote::Mirror* mirror) {
+  for (size_t side = 0; side < remote::Mirror::kSides; ++side) {
+    std::shared_ptr<remote::Namespace> space;
+    IOStatus s = mirror->OpenSide(side, &space);
+    if (!s.ok() && !s.IsNotFound()) {
+      return s;
+    }
+  }
+  return IOStatus::OK();
+}
+
+}  // namespace
 
 Status RepairGuard::Begin(FileSystem* fs, const std::string& dbname) {
   std::optional<std::string> dir;
@@ -31,6 +46,9 @@ Status RepairGuard::Begin(FileSystem* fs, const std::string& dbname) {
   if (s.ok() && survey.holding_server != nullptr) {
     remote_ = survey.holding_server;
     s = remote_->OpenForReading(survey.remote_id, 0);
+  }
+  if (s.ok() && remote_ != nullptr && remote_->mirror() != nullptr) {
+    s = CheckBothAnswer(remote_->mirror());
   }
   for (const NamespaceUse* use : {&survey.nvm, &survey.remote}) {
     if (s.ok() && !begun) {

@@ -252,10 +252,20 @@ std::string ParsedSettings::ToString() const {
 RemoteServer ServerOf(const ParsedSettings& settings) {
   RemoteServer server{
       settings.remote, settings.remote_secret_file, {}, /*awaited=*/true};
+  server.mirror = settings.remote_mirror;
   if (settings.remote_timeout_ms) {
     server.timeout = std::chrono::milliseconds(*settings.remote_timeout_ms);
   }
   return server;
+}
+
+Status ParsedSettings::CheckWhole() const {
+  if (remote_mirror.empty() || (!remote.empty() && remote != remote_mirror)) {
+    return Status::OK();
+  }
+  return Bad("remote_mirror", remote_mirror,
+             remote.empty() ? "is a second server; name the first in remote"
+                            : "is also remote; a mirror needs two servers");
 }
 
 bool ParsedSettings::Covers(const std::string& db_dir) const {

@@ -26,11 +26,14 @@ constexpr uint64_t kAutoL0Size = UINT64_MAX;
   TYPED(nvm_allow_volatile, Flag(), SetNvmAllowVolatile, bool, unsigned char) \
   TYPED(nvm_wal, Flag(), SetNvmWal, bool, unsigned char)                      \
   TYPED(remote, Uri(), SetRemote, const std::string&, const char*)            \
+  TYPED(remote_mirror, Uri(), SetRemoteMirror, const std::string&,            \
+        const char*)                                                          \
   TYPED(remote_min_level, Number(0, 100), SetRemoteMinLevel, int, int)        \
   TYPED(remote_secret_file, Path(), SetRemoteSecretFile, const std::string&,  \
         const char*)                                                          \
   TYPED(remote_timeout_ms, Number(1, 86'400'000), SetRemoteTimeout,           \
         std::chrono::milliseconds, int64_t)                                   \
+  TYPED(disposable, Flag(), SetDisposable, bool, unsigned char)               \
   TEXT_ONLY(only_under, Path())                                               \
   TEXT_ONLY(ablate, Parts())
 
@@ -66,6 +69,10 @@ struct ParsedSettings {
   // An error if only_under leaves that DB out, and names no directory either.
   Status CheckScope(const std::string& db_dir) const;
 
+  // An error if keys disagree. Parse takes a part of the settings too, so it
+  // does not ask.
+  Status CheckWhole() const;
+
   std::optional<uint64_t> l0_size;
   std::optional<uint64_t> max_runs;
   std::string nvm_dir;
@@ -73,9 +80,11 @@ struct ParsedSettings {
   std::optional<bool> nvm_allow_volatile;
   std::optional<bool> nvm_wal;
   std::string remote;
+  std::string remote_mirror;
   std::optional<uint64_t> remote_min_level;
   std::string remote_secret_file;
   std::optional<uint64_t> remote_timeout_ms;
+  std::optional<bool> disposable;
   std::string only_under;
 
   // Parts of the engine to turn off, to measure what they give.

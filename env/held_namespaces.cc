@@ -6,6 +6,8 @@
 #include <set>
 
 #include "rocksdb/env.h"
+#include "shale/env/disposable.h"
+#include "shale/env/server_change.h"
 #include "shale/env/twins.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -17,10 +19,13 @@ bool IsTrash(const TierLink& link) {
 }
 
 bool KeepsRemote(const NamespaceSurvey& survey) {
+  const auto& wanted = survey.wanted_server;
+  const auto& holding = survey.holding_server;
   return survey.remote.standing == Standing::kOwner &&
-         (survey.wanted_server == nullptr
+         (wanted == nullptr
               ? !survey.remote.links.empty()
-              : survey.wanted_server == survey.holding_server);
+              : wanted == holding || wanted->mirror() != nullptr ||
+                    holding->mirror() != nullptr);
 }
 
 // A crash while a namespace is made or removed leaves it without an OWNER. One
@@ -47,6 +52,9 @@ IOStatus RemoveLeftovers(const std::string& db_dir) {
     if (s.ok() && IsTrash(link)) {
       s = Unlink(link.path);
     }
+  }
+  if (s.ok()) {
+    s = UnmarkDisposable(db_dir);
   }
   return s.ok() ? Unlink(ShaleFile::Path(db_dir) + ".new") : s;
 }
@@ -146,7 +154,8 @@ IOStatus HeldNamespaces::LeaveNvm(const NamespaceSurvey& survey, Logger* log,
   return s;
 }
 
-IOStatus HeldNamespaces::LeaveRemote(const NamespaceSurvey& survey, Logger* log,
+IOStatus HeldNamespaces::LeaveRemote(const NamespaceSurvey& survey,
+                                     bool needs_both, Logger* log,
                                      ShaleFile* file) const {
   const NamespaceUse& use = survey.remote;
   const bool owner = use.standing == Standing::kOwner;
@@ -163,30 +172,32 @@ IOStatus HeldNamespaces::LeaveRemote(const NamespaceSurvey& survey, Logger* log,
     s = Evacuate(use, log);
   }
   if (s.ok() && owner) {
-    s = survey.holding_server->Remove(file->remote_id);
+    RemoveStrayServers(*survey.holding_server, *file);
+    s = survey.holding_server->Remove(file->remote_id, needs_both);
   }
+  file->mirror_host.clear();
+  file->stray_servers.clear();
   file->remote_id.clear();
   file->remote = RemoteServer();
   return s;
 }
 
 IOStatus HeldNamespaces::Prepare(const std::string& db_dir,
-                                 const ShaleFile& file,
-                                 const RemoteServer& server,
+                                 const RemoteServer& server, ShaleFile* file,
                                  NamespaceSurvey* survey) {
   // The lock keeps the owner from changing anything. Only the links say whether
   // a copy needs it, so that looks twice.
   const NamespaceUse& held = survey->nvm;
-  IOStatus s = survey->ReadOwner(db_dir, file);
+  IOStatus s = survey->ReadOwner(db_dir, *file);
   if (s.ok() && held.standing != Standing::kOwner) {
-    s = survey->Take(db_dir, file, server);
+    s = survey->Take(db_dir, *file, server);
   }
   if (s.ok() && (held.standing == Standing::kOwner ||
                  (held.standing == Standing::kCopy && !held.links.empty()))) {
-    nvm = std::make_unique<NvmNamespace>(file.nvm_namespace);
+    nvm = std::make_unique<NvmNamespace>(file->nvm_namespace);
     s = nvm->Lock();
     if (s.ok()) {
-      s = survey->Take(db_dir, file, server);
+      s = survey->Take(db_dir, *file, server);
     }
   }
   if (s.ok()) {
@@ -197,7 +208,7 @@ IOStatus HeldNamespaces::Prepare(const std::string& db_dir,
       s = survey->CheckForgettable(*use);
     }
   }
-  for (const std::string& dir : file.LinkDirs(db_dir)) {
+  for (const std::string& dir : file->LinkDirs(db_dir)) {
     if (s.ok()) {
       RemoveUnfinishedCopies(dir);
       // A killed process may have removed links, which a power cut would bring
@@ -205,6 +216,11 @@ IOStatus HeldNamespaces::Prepare(const std::string& db_dir,
       s = SyncDirectory(dir);
       s = s.IsPathNotFound() ? IOStatus::OK() : s;
     }
+  }
+  if (s.ok() && !file->stray_nvm_namespace.empty()) {
+    s = FinishNvmMove(*survey, file);
+    // It may have counted unfinished links.
+    s = s.ok() ? survey->Take(db_dir, *file, server) : s;
   }
   return s;
 }
@@ -214,9 +230,12 @@ IOStatus HeldNamespaces::Drain(const std::string& db_dir,
                                ShaleFile* file) {
   NamespaceSurvey survey;
   IOStatus s = RemoveTwins(db_dir);  // Prepare syncs the directory.
-  s = s.ok() ? Prepare(db_dir, *file, server, &survey) : s;
+  s = s.ok() ? Prepare(db_dir, server, file, &survey) : s;
   if (s.ok()) {
-    s = LeaveRemote(survey, log, file);
+    s = UnmarkDisposable(db_dir);
+  }
+  if (s.ok()) {
+    s = LeaveRemote(survey, /*needs_both=*/true, log, file);
   }
   if (s.ok()) {
     s = LeaveNvm(survey, log, file);
@@ -232,9 +251,9 @@ IOStatus HeldNamespaces::Begin(const std::string& db_dir,
                                const RemoteServer& server, Logger* log,
                                ShaleFile* file) {
   NamespaceSurvey survey;
-  IOStatus s = Prepare(db_dir, *file, server, &survey);
+  IOStatus s = Prepare(db_dir, server, file, &survey);
   if (s.ok() && !KeepsRemote(survey)) {
-    s = LeaveRemote(survey, log, file);
+    s = LeaveRemote(survey, /*needs_both=*/false, log, file);
   }
   if (s.ok() && (survey.nvm.standing != Standing::kOwner ||
                  DirName(file->nvm_namespace) != nvm_dir)) {
@@ -249,24 +268,21 @@ IOStatus HeldNamespaces::Begin(const std::string& db_dir,
     file->nvm_namespace = NvmNamespace::NewPath(nvm_dir);
     nvm = std::make_unique<NvmNamespace>(file->nvm_namespace);
   }
-  const bool fresh_remote = file->remote_id.empty();
-  remote = fresh_remote ? survey.wanted_server : survey.holding_server;
-  if (remote != nullptr) {
-    file->remote = remote->server();
-    file->remote_id = fresh_remote ? NewNamespaceId() : file->remote_id;
-  }
+  remote = file->remote_id.empty() || survey.wanted_server != nullptr
+               ? survey.wanted_server
+               : survey.holding_server;
+  ServerChange change(survey, remote.get(), log, file);
+  s = remote != nullptr ? change.Plan() : s;
   Owner self = survey.self;
   self.generation = ++file->generation;
   file->identity = self.identity;
-  s = file->Write(db_dir);
+  if (s.ok()) {
+    s = file->Write(db_dir);
+  }
   if (s.ok() && nvm != nullptr) {
     s = ClaimNvm(self, fresh_nvm, log, &nvm);
   }
-  if (s.ok() && remote != nullptr) {
-    s = remote->Claim(file->remote_id, self,
-                      fresh_remote ? 0 : survey.remote.links.size());
-  }
-  return s;
+  return s.ok() && remote != nullptr ? change.Carry(self, file->settings) : s;
 }
 
 IOStatus DestroyTiers(const std::string& db_dir) {
@@ -289,9 +305,19 @@ IOStatus DestroyTiers(const std::string& db_dir) {
     s = nvm.Lock();
     s = s.IsPathNotFound() ? IOStatus::OK() : s;
   }
+  if (s.ok()) {
+    s = UnmarkDisposable(db_dir);
+  }
   // The last step that can be refused is the first that deletes.
   if (s.ok() && survey.remote.standing == Standing::kOwner) {
-    s = survey.holding_server->Remove(survey.remote_id);
+    s = survey.holding_server->Remove(survey.remote_id, /*needs_both=*/true);
+    if (s.ok()) {
+      RemoveStrayServers(*survey.holding_server, file);
+    }
+  }
+  if (s.ok() && survey.nvm.standing == Standing::kOwner &&
+      !file.stray_nvm_namespace.empty()) {
+    s = NvmNamespace(file.stray_nvm_namespace).Remove();
   }
   if (s.ok() && owns_nvm) {
     s = nvm.Remove();

@@ -23,7 +23,8 @@ IOStatus CheckTiers(const std::string& db_dir, const RemoteServer& wanted,
 struct HeldNamespaces {
   // Raises the generation. Files in a namespace that the DB does not own, or
   // whose place the settings have changed, are first copied into its directory.
-  // Remote files stay where they are if the settings name no server.
+  // Remote files stay where they are if the settings name no server, and go
+  // from server to server if a mirror is involved.
   // REQUIRES: the DB's LOCK file is held, and both paths are canonical.
   IOStatus Begin(const std::string& db_dir, const std::string& nvm_dir,
                  const RemoteServer& server, Logger* log, ShaleFile* file);
@@ -34,20 +35,34 @@ struct HeldNamespaces {
   IOStatus Drain(const std::string& db_dir, const RemoteServer& server,
                  Logger* log, ShaleFile* file);
 
+  // In move.cc. Each takes a tier's files straight to a new place, and records
+  // `settings` as it switches over. Stopped anywhere, it leaves a DB that is
+  // whole in one of the two places, and whose next writable open, drain or move
+  // clears the other. REQUIRES: as for Begin.
+  IOStatus MoveNvm(const std::string& db_dir, const RemoteServer& server,
+                   const std::string& nvm_dir, const std::string& settings,
+                   ShaleFile* file);
+  IOStatus MoveRemote(const std::string& db_dir, const RemoteServer& server,
+                      const RemoteServer& to, const std::string& settings,
+                      ShaleFile* file);
+
   std::unique_ptr<NvmNamespace> nvm;
   std::shared_ptr<RemoteTier> remote;
 
   // If set, it is told of each link that has become a file.
   std::function<void(const TierLink&)> on_copied;
+  // If set, it is told the size of each file that a move has copied.
+  std::function<void(uint64_t)> on_moved;
 
  private:
-  IOStatus Prepare(const std::string& db_dir, const ShaleFile& file,
-                   const RemoteServer& server, NamespaceSurvey* survey);
+  IOStatus Prepare(const std::string& db_dir, const RemoteServer& server,
+                   ShaleFile* file, NamespaceSurvey* survey);
+  static IOStatus FinishNvmMove(const NamespaceSurvey& survey, ShaleFile* file);
   IOStatus Evacuate(const NamespaceUse& use, Logger* log) const;
   IOStatus LeaveNvm(const NamespaceSurvey& survey, Logger* log,
                     ShaleFile* file);
-  IOStatus LeaveRemote(const NamespaceSurvey& survey, Logger* log,
-                       ShaleFile* file) const;
+  IOStatus LeaveRemote(const NamespaceSurvey& survey, bool needs_both,
+                       Logger* log, ShaleFile* file) const;
 };
 
 // Removes the namespaces that are this DB's own, and then SHALE. It deletes

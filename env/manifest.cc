@@ -128,6 +128,12 @@ void Manifest::DropUnusedBlobs() {
   }
 }
 
+bool Manifest::HasTable(uint64_t number) const {
+  return std::any_of(families_.begin(), families_.end(), [&](const auto& one) {
+    return one.second.tables.count(number) > 0;
+  });
+}
+
 uint64_t Manifest::FirstLiveWal() const {
   uint64_t first = UINT64_MAX;
   for (const auto& [id, family] : families_) {

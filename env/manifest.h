@@ -40,6 +40,8 @@ class Manifest {
 
   const std::map<uint32_t, Family>& families() const { return families_; }
 
+  bool HasTable(uint64_t number) const;
+
   // Recovery replays the WALs from this number on.
   uint64_t FirstLiveWal() const;
 

@@ -30,7 +30,8 @@ IOStatus NamespaceSurvey::ReadOwner(const std::string& db_dir,
   nvm.place = nvm.description = file.nvm_namespace;
   remote_id = file.remote_id;
   remote.place = RemoteTier::PlaceOf(remote_id);
-  remote.description = "the namespace " + remote_id + " on " + file.remote.uri;
+  remote.description =
+      "the namespace " + remote_id + " on " + file.remote.Name();
   IOStatus s = DescribeOwner(db_dir, file.generation, &self);
   if (s.ok() && !nvm.place.empty()) {
     s = NvmNamespace(nvm.place).ReadOwner(&nvm.recorded);
@@ -48,6 +49,10 @@ IOStatus NamespaceSurvey::Take(const std::string& db_dir, const ShaleFile& file,
     s = FindTierLinks(link_dirs_, &links);
   }
   for (TierLink& link : links) {
+    // The namespace that a move has named has every file.
+    if (DirName(link.target) == file.stray_nvm_namespace) {
+      link.target = nvm.place + "/" + BaseName(link.target);
+    }
     NamespaceUse& use = RemoteTier::Holds(link.target) ? remote : nvm;
     // Another DB may have taken over a directory that this one once used.
     if (DirName(link.target) == use.place || DirName(link.path) == db_dir) {
@@ -64,15 +69,20 @@ IOStatus NamespaceSurvey::Take(const std::string& db_dir, const ShaleFile& file,
 
 IOStatus NamespaceSurvey::FindRemote(const ShaleFile& file,
                                      const RemoteServer& wanted) {
+  // Some files may be only on a server that is left out: the DB has a mirror,
+  // or is in the middle of a change of servers.
+  const bool record_first =
+      (!file.remote.mirror.empty() || !file.stray_servers.empty()) &&
+      !wanted.Includes(file.remote);
   IOStatus s;
   if (!wanted.uri.empty()) {
     s = RemoteTier::Connect(wanted, &wanted_server);
-    if (s.ok() && !remote_id.empty()) {
+    if (s.ok() && !remote_id.empty() && !record_first) {
       s = Ask(wanted_server, file);
     }
   }
   if (!s.ok() || remote_id.empty() || holding_server != nullptr ||
-      wanted.uri == file.remote.uri) {
+      (wanted_server != nullptr && wanted.Includes(file.remote))) {
     return s;
   }
   std::shared_ptr<RemoteTier> last;
@@ -82,6 +92,12 @@ IOStatus NamespaceSurvey::FindRemote(const ShaleFile& file,
   s = RemoteTier::Connect(recorded, &last);
   if (s.ok()) {
     s = Ask(last, file);
+  }
+  if (record_first && holding_server == nullptr && wanted_server != nullptr) {
+    IOStatus asked = Ask(wanted_server, file);
+    if (!asked.ok() || holding_server != nullptr) {
+      return asked;
+    }
   }
   // A server that is neither wanted nor needed may be gone.
   return remote.links.empty() ? IOStatus::OK() : s;

@@ -15,6 +15,8 @@ namespace ROCKSDB_NAMESPACE::shale {
 struct NamespaceSurvey {
   // `wanted` is the server that the settings name, if any. It must answer, and
   // is asked for the namespace first: a server may have changed its address.
+  // But if it leaves out a server of the DB's mirror, that mirror is asked
+  // first.
   IOStatus Take(const std::string& db_dir, const ShaleFile& file,
                 const RemoteServer& wanted);
 

@@ -36,8 +36,9 @@ std::shared_ptr<RemoteTier> FindPublished(const std::string& place) {
   return found;
 }
 
-template <class Call>
-IOStatus OnceLeaseIsFree(const Call& call) {
+}  // namespace
+
+IOStatus OnceLeaseIsFree(const std::function<IOStatus()>& call) {
   const auto deadline = std::chrono::steady_clock::now() + kLeaseWait;
   IOStatus s = call();
   while (s.IsBusy() && std::chrono::steady_clock::now() < deadline) {
@@ -47,7 +48,14 @@ IOStatus OnceLeaseIsFree(const Call& call) {
   return s;
 }
 
-}  // namespace
+remote::ClientOptions ClientOptionsFor(const RemoteServer& server) {
+  remote::ClientOptions options;
+  options.uri = server.uri;
+  options.secret_file = server.secret_file;
+  options.timeout = server.timeout.value_or(options.timeout);
+  options.awaits_server = server.awaited;
+  return options;
+}
 
 bool RemoteTier::Holds(const std::string& target) {
   return Slice(target).starts_with(kScheme);
@@ -59,15 +67,14 @@ std::string RemoteTier::PlaceOf(const std::string& id) {
 
 IOStatus RemoteTier::Connect(const RemoteServer& server,
                              std::shared_ptr<RemoteTier>* tier) {
-  remote::ClientOptions options;
-  options.uri = server.uri;
-  options.secret_file = server.secret_file;
-  options.timeout = server.timeout.value_or(options.timeout);
-  options.awaits_server = server.awaited;
-  std::shared_ptr<remote::Client> client;
-  IOStatus s = remote::Client::Connect(options, &client);
+  const remote::ClientOptions options = ClientOptionsFor(server);
+  std::shared_ptr<RemoteTier> fresh(new RemoteTier(server));
+  IOStatus s =
+      server.mirror.empty()
+          ? remote::Client::Connect(options, &fresh->client_)
+          : remote::Mirror::Connect(options, server.mirror, &fresh->mirror_);
   if (s.ok()) {
-    tier->reset(new RemoteTier(server, std::move(client)));
+    *tier = std::move(fresh);
   }
   // A missing secret file must not pass for a missing SST.
   return s.IsPathNotFound() || s.IsNotFound() ? IOStatus::IOError(s.getState())
@@ -94,10 +101,26 @@ IOStatus RemoteTier::Follow(const TierLink& link,
   return s.ok() ? (*tier)->OpenForReading(file.remote_id, 0) : s;
 }
 
+std::vector<std::shared_ptr<remote::Client>> RemoteTier::clients() const {
+  return mirror_ != nullptr
+             ? std::vector{mirror_->client(0), mirror_->client(1)}
+             : std::vector{client_};
+}
+
+remote::FileSource& RemoteTier::space() const {
+  return mirror_ != nullptr ? static_cast<remote::FileSource&>(*mirror_)
+                            : *space_;
+}
+
+remote::ClientStats RemoteTier::stats() const {
+  return mirror_ != nullptr ? mirror_->GetClientStats() : client_->GetStats();
+}
+
 IOStatus RemoteTier::ReadOwner(const std::string& id, Owner* owner,
                                bool* has_writer) {
   remote::NamespaceInfo info;
-  IOStatus s = client_->GetNamespaceInfo(id, &info);
+  IOStatus s = mirror_ != nullptr ? mirror_->GetNamespaceInfo(id, &info)
+                                  : client_->GetNamespaceInfo(id, &info);
   owner->host = info.host;
   owner->db_path = info.path;
   owner->generation = info.generation;
@@ -106,12 +129,20 @@ IOStatus RemoteTier::ReadOwner(const std::string& id, Owner* owner,
   return s.IsNotFound() ? IOStatus::PathNotFound() : s;
 }
 
-IOStatus RemoteTier::Remove(const std::string& id) {
-  return OnceLeaseIsFree([&] { return client_->DeleteNamespace(id); });
+IOStatus RemoteTier::Remove(const std::string& id, bool needs_both) {
+  return OnceLeaseIsFree([&] {
+    return mirror_ != nullptr ? mirror_->DeleteNamespace(id, needs_both)
+                              : client_->DeleteNamespace(id);
+  });
 }
 
 IOStatus RemoteTier::OpenForReading(const std::string& id, size_t files) {
-  IOStatus s = client_->OpenReadOnly(id, &space_);
+  IOStatus s;
+  if (mirror_ != nullptr) {
+    mirror_->OpenReadOnly(id);
+  } else {
+    s = client_->OpenReadOnly(id, &space_);
+  }
   if (s.ok()) {
     Publish(id, files);
   }
@@ -119,11 +150,14 @@ IOStatus RemoteTier::OpenForReading(const std::string& id, size_t files) {
 }
 
 IOStatus RemoteTier::Claim(const std::string& id, const Owner& owner,
-                           size_t files) {
+                           size_t files, ClaimTerms terms) {
   generation_ = owner.generation;
+  const remote::WriterOptions options = {owner.host, owner.db_path, generation_,
+                                         terms.creates};
   IOStatus s = OnceLeaseIsFree([&] {
-    return client_->OpenWriter(
-        id, {owner.host, owner.db_path, generation_, files == 0}, &space_);
+    return mirror_ != nullptr
+               ? mirror_->OpenWriter(id, options, terms.needs_both)
+               : client_->OpenWriter(id, options, &space_);
   });
   if (s.ok()) {
     Publish(id, files);
@@ -143,6 +177,10 @@ void RemoteTier::Publish(const std::string& id, size_t files) {
 }
 
 void RemoteTier::Close() {
+  if (mirror_ != nullptr) {
+    mirror_->Close();
+    return;
+  }
   Delete({});
   space_->Close().PermitUncheckedError();
 }
@@ -151,10 +189,31 @@ bool RemoteTier::Owns(const std::string& target) const {
   return DirName(target) == place_;
 }
 
+IOStatus RemoteTier::NewFile(const std::string& name,
+                             std::unique_ptr<FSWritableFile>* file) {
+  return mirror_ != nullptr ? mirror_->NewWritableFile(name, file)
+                            : space_->NewWritableFile(name, file);
+}
+
+IOStatus RemoteTier::CopyIn(remote::FileSource& from, const std::string& name) {
+  return mirror_ != nullptr ? remote::CopyFile(from, name, *mirror_)
+                            : remote::CopyFile(from, name, *space_);
+}
+
+// A server syncs all of a namespace's names when it creates a file there.
+IOStatus RemoteTier::SyncNames() {
+  const std::string name = std::to_string(generation_) + "-sync";
+  std::unique_ptr<FSWritableFile> file;
+  IOStatus s = NewFile(name, &file);
+  file.reset();
+  Delete({name});
+  return s;
+}
+
 IOStatus RemoteTier::NewTable(const std::string& path,
                               std::unique_ptr<FSWritableFile>* file) {
   const std::string name = std::to_string(generation_) + "-" + BaseName(path);
-  IOStatus s = space_->NewWritableFile(name, file);
+  IOStatus s = NewFile(name, file);
   if (!s.ok()) {
     return s;
   }
@@ -174,6 +233,10 @@ void RemoteTier::Release(const std::string& target) {
 }
 
 void RemoteTier::RemoveAllBut(const std::set<std::string>& names) {
+  if (mirror_ != nullptr) {
+    mirror_->DeleteAllBut(names);
+    return;
+  }
   std::vector<remote::FileInfo> files;
   space_->ListFiles(&files).PermitUncheckedError();
   std::vector<std::string> orphans;
@@ -187,6 +250,12 @@ void RemoteTier::RemoveAllBut(const std::set<std::string>& names) {
 
 // What is still there at Close is an orphan for the next writable open.
 void RemoteTier::Delete(std::vector<std::string> names) {
+  if (mirror_ != nullptr) {
+    for (const std::string& name : names) {
+      mirror_->DeleteFile(name);
+    }
+    return;
+  }
   std::unique_lock lock(mutex_);
   names.insert(names.end(), undeleted_.begin(), undeleted_.end());
   undeleted_.clear();

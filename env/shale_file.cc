@@ -7,9 +7,33 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-constexpr uint64_t kFormatVersion = 1;
+// Only a file that an older Shale would misread has the later version.
+constexpr uint64_t kFirstVersion = 1;
+constexpr uint64_t kFormatVersion = 2;
 
 }  // namespace
+
+std::vector<std::string> RemoteServer::Uris() const {
+  std::vector<std::string> uris;
+  for (const std::string& own : {uri, mirror}) {
+    if (!own.empty()) {
+      uris.push_back(own);
+    }
+  }
+  return uris;
+}
+
+bool RemoteServer::Has(const std::string& other_uri) const {
+  return other_uri == uri || other_uri == mirror;
+}
+
+bool RemoteServer::Includes(const RemoteServer& other) const {
+  return Has(other.uri) && (other.mirror.empty() || Has(other.mirror));
+}
+
+std::string RemoteServer::Name() const {
+  return mirror.empty() ? uri : uri + " and " + mirror;
+}
 
 IOStatus ShaleFile::Read(const std::string& db_dir) {
   Record record;
@@ -23,6 +47,16 @@ IOStatus ShaleFile::Read(const std::string& db_dir) {
   remote_id = record.Get("remote_namespace");
   remote.uri = record.Get("remote");
   remote.secret_file = record.Get("remote_secret_file");
+  remote.mirror = record.Get("remote_mirror");
+  mirror_host = record.Get("mirror_host");
+  stray_nvm_namespace = record.Get("stray_nvm_namespace");
+  stray_servers.clear();
+  for (const std::string& line : record.GetAll("stray_remote")) {
+    const size_t end = std::min(line.find(';'), line.size());
+    RemoteServer& stray = stray_servers.emplace_back();
+    stray.uri = line.substr(0, end);
+    stray.secret_file = line.substr(std::min(end + 1, line.size()));
+  }
   repairing = !record.Get("repairing").empty();
   for (const std::string& dir : record.GetAll("link_dir")) {
     link_dirs.insert(dir);
@@ -31,6 +65,11 @@ IOStatus ShaleFile::Read(const std::string& db_dir) {
   if (s.ok() && !nvm_namespace.empty() &&
       !NvmNamespace::Holds(nvm_namespace + "/OWNER")) {
     s = IOStatus::Corruption(Path(db_dir), "has no valid nvm_namespace");
+  }
+  if (s.ok() && !stray_nvm_namespace.empty() &&
+      (!NvmNamespace::Holds(stray_nvm_namespace + "/OWNER") ||
+       BaseName(stray_nvm_namespace) == BaseName(nvm_namespace))) {
+    s = IOStatus::Corruption(Path(db_dir), "has no valid stray_nvm_namespace");
   }
   return s.IsCorruption()
              ? IOStatus::Corruption(std::string(s.getState()) +
@@ -49,7 +88,10 @@ IOStatus ShaleFile::Write(const std::string& db_dir) const {
         {"nvm_namespace", nvm_namespace},
         {"remote_namespace", remote_id},
         {"remote", remote.uri},
-        {"remote_secret_file", remote.secret_file}}) {
+        {"remote_secret_file", remote.secret_file},
+        {"remote_mirror", remote.mirror},
+        {"mirror_host", mirror_host},
+        {"stray_nvm_namespace", stray_nvm_namespace}}) {
     if (!value.empty()) {
       record.Add(key, value);
     }
@@ -60,7 +102,12 @@ IOStatus ShaleFile::Write(const std::string& db_dir) const {
   for (const std::string& dir : link_dirs) {
     record.Add("link_dir", dir);
   }
-  return record.Replace(Path(db_dir), kFormatVersion);
+  for (const RemoteServer& stray : stray_servers) {
+    record.Add("stray_remote", stray.uri + ";" + stray.secret_file);
+  }
+  const bool plain = remote.mirror.empty() && stray_nvm_namespace.empty() &&
+                     stray_servers.empty();
+  return record.Replace(Path(db_dir), plain ? kFirstVersion : kFormatVersion);
 }
 
 bool ShaleFile::AddLinkDir(const std::string& db_dir, const std::string& dir) {

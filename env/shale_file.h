@@ -13,13 +13,21 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
+// A server, or with `mirror` two that share a secret.
 struct RemoteServer {
+  std::vector<std::string> Uris() const;
+  bool Has(const std::string& other_uri) const;
+  bool Includes(const RemoteServer& other) const;
+  std::string Name() const;  // For messages.
+
   std::string uri;  // Empty for none.
   std::string secret_file;
 
   // These two are not recorded.
   std::optional<std::chrono::milliseconds> timeout;
   bool awaited = false;  // Whether connecting waits for it to start.
+
+  std::string mirror = {};  // Empty for none.
 };
 
 struct ShaleFile {
@@ -47,6 +55,14 @@ struct ShaleFile {
   std::string remote_id;      // Empty if there is none.
   RemoteServer remote;        // Where that namespace is.
   bool repairing = false;     // RepairDB has begun, and not ended.
+
+  // With a mirror, the only host on which the DB opens with one server away.
+  std::string mirror_host;
+
+  // Where the DB was coming from or going to, when a move or a change of
+  // servers was cut short. The next writable open clears them.
+  std::string stray_nvm_namespace;
+  std::vector<RemoteServer> stray_servers;
 
   // Where else links may be: wal_dir, db_paths and cf_paths. Those below the
   // DB directory are relative to it, so that they move with it.

@@ -102,12 +102,14 @@ IOStatus CopyOutOfTier(const std::string& link, const std::string& path) {
   return s;
 }
 
-IOStatus MarkLost(const std::string& link) {
+IOStatus Relink(const std::string& link, const std::string& target) {
   const std::string draft = link + kUnfinishedSuffix;
-  return symlink(kLostTarget, draft.c_str()) == 0
+  return symlink(target.c_str(), draft.c_str()) == 0
              ? Rename(draft, link)
              : ErrnoStatus("linking", draft);
 }
+
+IOStatus MarkLost(const std::string& link) { return Relink(link, kLostTarget); }
 
 bool IsMarkedLost(const std::string& link) {
   std::error_code ignored;

@@ -31,6 +31,9 @@ IOStatus FindTierLinks(const std::vector<std::string>& dirs,
 // itself. The bytes are durable, and a crash leaves no part of a file there.
 IOStatus CopyOutOfTier(const std::string& link, const std::string& path);
 
+// Points a link elsewhere. A crash leaves the old target or the new.
+IOStatus Relink(const std::string& link, const std::string& target);
+
 // Points a link whose file is gone at no namespace, and still at nothing.
 IOStatus MarkLost(const std::string& link);
 bool IsMarkedLost(const std::string& link);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "shale/base/link_syncing_file.h"
+#include "shale/env/disposable.h"
 #include "shale/env/ownership.h"
 #include "shale/env/spilling_file.h"
 #include "shale/wal/reader.h"
@@ -54,8 +55,25 @@ IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
   if (file.generation == 0) {
     RecallNamespace(self, &file);
   }
-  s = tiers->namespaces_.Begin(tiers->db_dir_, options.nvm_dir, options.remote,
-                               options.log.get(), &file);
+  Logger* const log = options.log.get();
+  s = UnmarkDisposable(tiers->db_dir_);
+  if (s.ok() && !options.nvm_dir.empty()) {
+    ReclaimAtOpen(options.nvm_dir, log);
+  }
+  if (s.ok()) {
+    s = tiers->namespaces_.Begin(tiers->db_dir_, options.nvm_dir,
+                                 options.remote, log, &file);
+  }
+  if (s.ok() && tiers->remote() != nullptr) {
+    ReclaimAtOpen(*tiers->remote(), log);
+  }
+  if (s.ok() && options.disposable) {
+    if (const IOStatus marked = MarkDisposable(tiers->db_dir_, file);
+        !marked.ok()) {
+      Warn(log, "Shale: this DB's namespaces will not be reclaimed: %s",
+           marked.ToString().c_str());
+    }
+  }
   if (s.ok() && tiers->namespaces_.nvm != nullptr) {
     s = CheckWalFormats(file.nvm_namespace);
   }

@@ -36,6 +36,7 @@ struct TierOptions {
   bool map_wals = false;
   uint64_t wal_size = 0;  // What a WAL is expected to reach.
   RemoteServer remote;
+  bool disposable = false;
   std::shared_ptr<Logger> log;
 };
 

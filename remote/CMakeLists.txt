@@ -7,7 +7,8 @@ pkg_check_modules(SHALE_CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libssl>=3 libcryp
 pkg_check_modules(SHALE_URING REQUIRED IMPORTED_TARGET GLOBAL liburing)
 
 shale_folders(sources shale_remote remote remote/client remote/transport)
-shale_component(shale_remote ${sources})
+shale_folders(mirror_sources shale_remote_mirror remote/mirror)
+shale_component(shale_remote ${sources} ${mirror_sources})
 target_link_libraries(shale_remote PUBLIC
   PkgConfig::SHALE_RDMA PkgConfig::SHALE_CRYPTO Threads::Threads)
 

@@ -44,11 +44,27 @@ struct ClientOptions {
   std::chrono::milliseconds timeout{20000};
   // Whether Connect too keeps trying until then.
   bool awaits_server = false;
+  // Whether Connect succeeds in an outage, and leaves it to a reconnection.
+  bool starts_offline = false;
   // How often to report accesses and refresh the unit table. This is also the
   // heartbeat, so keep it far below the server's timeouts.
   std::chrono::milliseconds refresh_period{100};
   // When false, every read is an RPC.
   bool one_sided_reads = true;
+};
+
+// For a caller that has another server to turn to. While one lives, each call
+// of this thread gets one attempt of at most `limit`, and none if the server is
+// known to be away.
+class Haste {
+ public:
+  explicit Haste(std::chrono::milliseconds limit);
+  Haste(const Haste&) = delete;
+  Haste& operator=(const Haste&) = delete;
+  ~Haste();
+
+ private:
+  const std::chrono::milliseconds outer_;
 };
 
 // Of calls that waited for the server, their retries and failures included.
@@ -95,6 +111,9 @@ struct WriterOptions {
   // and stores it in one step, so only one of two racing copies gets in.
   uint64_t generation = 1;
   bool create_if_missing = false;
+  // Names the lease, so that an open whose fate is unknown can be repeated.
+  // With 0, the name is random and such a lease is given up.
+  uint64_t token = 0;
 };
 
 struct FileInfo {
@@ -105,9 +124,9 @@ struct FileInfo {
 
 // A flat directory of append-only files. A name has 1 to 255 bytes, holds no
 // '/' or NUL, and is neither "." nor "..".
-class Namespace {
+class FileSource {
  public:
-  virtual ~Namespace() = default;  // Calls Close.
+  virtual ~FileSource() = default;
 
   // A reader sees the file as it was when opened, even after it is deleted,
   // renamed or replaced.
@@ -120,8 +139,14 @@ class Namespace {
   virtual IOStatus GetFileModificationTime(const std::string& name,
                                            uint64_t* seconds) = 0;
   virtual IOStatus ListFiles(std::vector<FileInfo>* files) = 0;  // By name.
+};
 
-  // The calls below are for the writer; others get InvalidArgument.
+// One on a server. Its own calls are for the writer, and others get
+// InvalidArgument. Its destructor calls Close.
+class Namespace : public FileSource {
+ public:
+  // OK if the server says that this is still the writer.
+  virtual IOStatus CheckLease() = 0;
 
   // Replaces any file of that name. Appended bytes are durable, and certain to
   // be visible, once Sync or Close has returned OK.
@@ -167,6 +192,10 @@ class Client {
 
   // False during an outage that the client has noticed.
   virtual bool connected() const = 0;
+
+  // Tells this run of the server from any other, whatever its address. It is 0
+  // during an outage.
+  virtual uint64_t server_run() const = 0;
 
   virtual ClientStats GetStats() const = 0;
 };

@@ -30,11 +30,15 @@ void shale_settings_set_nvm_allow_volatile(shale_settings_t* settings,
 void shale_settings_set_nvm_wal(shale_settings_t* settings,
                                 unsigned char in_nvm_dir);
 void shale_settings_set_remote(shale_settings_t* settings, const char* uri);
+void shale_settings_set_remote_mirror(shale_settings_t* settings,
+                                      const char* uri);
 void shale_settings_set_remote_min_level(shale_settings_t* settings, int level);
 void shale_settings_set_remote_secret_file(shale_settings_t* settings,
                                            const char* path);
 void shale_settings_set_remote_timeout_ms(shale_settings_t* settings,
                                           int64_t milliseconds);
+void shale_settings_set_disposable(shale_settings_t* settings,
+                                   unsigned char disposable);
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 /* Adds the keys of a string such as "l0_size=1G;nvm_dir=/mnt/pmem". */

@@ -24,9 +24,11 @@ class Settings {
   Settings& SetNvmAllowVolatile(bool allow);
   Settings& SetNvmWal(bool in_nvm_dir);
   Settings& SetRemote(const std::string& uri);
+  Settings& SetRemoteMirror(const std::string& uri);
   Settings& SetRemoteMinLevel(int level);
   Settings& SetRemoteSecretFile(const std::string& path);
   Settings& SetRemoteTimeout(std::chrono::milliseconds timeout);
+  Settings& SetDisposable(bool disposable);
   // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
   // Adds the keys of a string such as "l0_size=1G;nvm_dir=/mnt/pmem". After an

@@ -90,6 +90,12 @@ class RemoteNamespace final : public Namespace {
     return IOStatus::OK();
   }
 
+  IOStatus CheckLease() override {
+    SHALE_REMOTE_TRY(CheckWriter());
+    Empty reply;
+    return core_->Call(RenewRequest{lease_}, &reply);
+  }
+
   IOStatus NewWritableFile(const std::string& name,
                            std::unique_ptr<FSWritableFile>* file) override {
     SHALE_REMOTE_TRY(CheckWriter());
@@ -197,19 +203,22 @@ class RemoteClient final : public Client {
                       std::shared_ptr<Namespace>* result) override {
     SHALE_REMOTE_TRY(ValidateNamespaceId(id));
     SHALE_REMOTE_TRY(ValidateOwner(options.host, options.path));
-    AcquireRequest request{{id, 0},
+    AcquireRequest request{{id, options.token},
                            options.host,
                            options.path,
                            options.generation,
                            options.create_if_missing};
-    SHALE_REMOTE_TRY(NewRandomId(&request.lease.token));
+    if (options.token == 0) {
+      SHALE_REMOTE_TRY(NewRandomId(&request.lease.token));
+    }
     // Kept from before the request, or a reconnection could miss it.
     core_->KeepLease(request.lease);
     Empty reply;
     IOStatus s =
         OutwaitBusy(*core_, [&] { return core_->Call(request, &reply); });
     if (!s.ok()) {
-      core_->DropLease(request.lease, /*release_later=*/IsOutage(s));
+      core_->DropLease(request.lease,
+                       /*release_later=*/IsOutage(s) && options.token == 0);
       return s;
     }
     *result = std::make_shared<RemoteNamespace>(core_, request.lease);
@@ -249,6 +258,11 @@ class RemoteClient final : public Client {
   bool connected() const override {
     const std::shared_ptr<Link> link = core_->CurrentLink();
     return link != nullptr && !link->broken();
+  }
+
+  uint64_t server_run() const override {
+    const std::shared_ptr<Link> link = core_->CurrentLink();
+    return link != nullptr ? link->welcome().magic : 0;
   }
 
   ClientStats GetStats() const override { return core_->GetStats(); }

@@ -21,7 +21,19 @@ struct Patience {
 };
 thread_local Patience patience;
 
+// The limit of this thread's innermost Haste, or 0.
+thread_local Millis haste{0};
+
 }  // namespace
+
+Haste::Haste(Millis limit) : outer_(std::exchange(haste, limit)) {}
+
+Haste::~Haste() { haste = outer_; }
+
+Deadline Core::NewDeadline() const {
+  return After(haste > Millis(0) ? std::min(haste, options_.timeout)
+                                 : options_.timeout);
+}
 
 void LatencyCounter::AddSince(Clock::time_point start) {
   const uint64_t micros =
@@ -53,8 +65,13 @@ IOStatus Core::Connect(const ClientOptions& options,
   SHALE_REMOTE_TRY(ParseServerUri(options.uri, &fresh->endpoint_));
   SHALE_REMOTE_TRY(LoadSecret(options.secret_file, &fresh->secret_));
   std::shared_ptr<Link> link;
-  SHALE_REMOTE_TRY(fresh->Describe(fresh->OpenFirstLink(&link)));
-  fresh->Publish(link);
+  const IOStatus s = fresh->OpenFirstLink(&link);
+  if (IsOutage(s) && options.starts_offline) {
+    fresh->last_failure_ = MessageOf(s);
+  } else {
+    SHALE_REMOTE_TRY(fresh->Describe(s));
+    fresh->Publish(link);
+  }
   SHALE_REMOTE_TRY(StartThread(
       "shale:refresh",
       // The thread's closure must not keep the first link alive.
@@ -112,11 +129,13 @@ void Core::WakeLocked() {
 
 IOStatus Core::Retry(Deadline deadline,
                      const std::function<IOStatus(Link&)>& attempt) {
+  const bool hasty = haste > Millis(0);
   const bool failing = patience.core == this && !Expired(patience.lapses);
   const Clock::duration wait = failing ? patience.left : options_.timeout;
-  IOStatus s = RetryUntil(std::min(deadline, After(wait)), attempt);
+  IOStatus s =
+      RetryUntil(hasty ? Deadline() : std::min(deadline, After(wait)), attempt);
   patience = Patience();
-  if (IsOutage(s)) {
+  if (IsOutage(s) && !hasty) {
     patience = {this, After(kSameWork), wait / 2};
     counters().timeouts += failing ? 0 : 1;
   }

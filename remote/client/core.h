@@ -87,10 +87,10 @@ class Core {
   ~Core();
 
   Millis timeout() const { return options_.timeout; }
-  Deadline NewDeadline() const { return After(options_.timeout); }
+  Deadline NewDeadline() const;
 
   // Runs `attempt` on the current link until it ends in something other than
-  // an outage, or the deadline passes.
+  // an outage, or the deadline passes. In Haste it runs once at most.
   IOStatus Retry(Deadline deadline,
                  const std::function<IOStatus(Link&)>& attempt);
   // For a request that is harmless to repeat.

@@ -13,6 +13,8 @@ constexpr Millis kFirstBackoff{10};
 constexpr Millis kLongestBackoff{250};
 // Bounds how long a destructor waits for an attempt on a silent server.
 constexpr Millis kReconnectTimeout{5000};
+// The same for a client whose user goes on without it.
+constexpr Millis kOfflineReconnectTimeout{2000};
 
 template <typename T>
 std::vector<T> TakeFront(std::deque<T>* queue, size_t limit) {
@@ -35,6 +37,9 @@ IOStatus Tell(Connection& control, const Lease& lease, Deadline deadline) {
 }  // namespace
 
 void Core::Refresh(std::shared_ptr<Link> link) {
+  if (link == nullptr) {
+    link = Reconnect(/*serial=*/1);
+  }
   while (link != nullptr) {
     const IOStatus cause = Serve(*link);
     link->Break();
@@ -178,6 +183,8 @@ void Core::Withdraw(const IOStatus& cause) {
 }
 
 std::shared_ptr<Link> Core::Reconnect(uint64_t serial) {
+  const Millis limit =
+      options_.starts_offline ? kOfflineReconnectTimeout : kReconnectTimeout;
   std::unique_lock lock(mutex_);
   for (Millis backoff = kFirstBackoff; !stopping_;
        backoff = std::min(2 * backoff, kLongestBackoff)) {
@@ -186,7 +193,7 @@ std::shared_ptr<Link> Core::Reconnect(uint64_t serial) {
     std::shared_ptr<Link> link;
     IOStatus s =
         Link::Open(endpoint_, secret_, options_.one_sided_reads, serial,
-                   After(std::min(options_.timeout, kReconnectTimeout)), &link);
+                   After(std::min(options_.timeout, limit)), &link);
     for (auto it = leases.begin(); s.ok() && it != leases.end(); ++it) {
       s = Tell<RenewRequest>(link->control(), it->second, NewDeadline());
     }

@@ -15,9 +15,9 @@ class ApiTest : public TieredDbTest {
     const std::string text =
         "settings=l0_size=5M;max_runs=4;nvm_dir=" + nvm_.path() +
         ";nvm_dir_limit=1G;nvm_allow_volatile=true;nvm_wal=false;remote=" +
-        server_.uri() +
+        server_.uri() + ";remote_mirror=" + mirror_ +
         ";remote_min_level=3;remote_secret_file=" + server_.secret_file() +
-        ";remote_timeout_ms=7000\n";
+        ";remote_timeout_ms=7000;disposable=false\n";
     EXPECT_NE(ReadFile(path_ + "/SHALE").find(text), std::string::npos);
   }
 
@@ -25,6 +25,9 @@ class ApiTest : public TieredDbTest {
     server_.UseSecret();
     TieredDbTest::SetUp();
   }
+
+  // An open does without it.
+  const std::string mirror_ = "shm://" + server_.temp_dir() + "/absent";
 };
 
 TEST_F(ApiTest, EachDbHasItsOwnTypedSettings) {
@@ -44,6 +47,8 @@ TEST_F(ApiTest, EachDbHasItsOwnTypedSettings) {
                        .SetNvmAllowVolatile(true)
                        .SetNvmWal(false)
                        .SetRemote(server_.uri())
+                       .SetRemoteMirror(mirror_)
+                       .SetDisposable(false)
                        .SetRemoteMinLevel(3)
                        .SetRemoteSecretFile(server_.secret_file())
                        .SetRemoteTimeout(std::chrono::seconds(7)),
@@ -71,6 +76,8 @@ TEST_F(ApiTest, CHasTheSameSettings) {
   shale_settings_set_nvm_allow_volatile(settings, 1);
   shale_settings_set_nvm_wal(settings, 0);
   shale_settings_set_remote(settings, server_.uri().c_str());
+  shale_settings_set_remote_mirror(settings, mirror_.c_str());
+  shale_settings_set_disposable(settings, 0);
   shale_settings_set_remote_min_level(settings, 3);
   shale_settings_set_remote_secret_file(settings,
                                         server_.secret_file().c_str());

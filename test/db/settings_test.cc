@@ -252,11 +252,11 @@ TEST_F(OpenTest, NewerFormatsAreRefused) {
   for (const std::string& file : {path_ + "/SHALE", owner}) {
     const std::string text = ReadFile(file);
     ASSERT_EQ(text.find("format_version=1\n"), 0U);
-    WriteFile(file, "format_version=2\nwho knows\n");
+    WriteFile(file, "format_version=3\nwho knows\n");
     const auto before = Everything();
-    EXPECT_TRUE(FailsWith(TryOpen(OnNvm()), {file, "version 2", "newer"}));
+    EXPECT_TRUE(FailsWith(TryOpen(OnNvm()), {file, "version 3", "newer"}));
     EXPECT_TRUE(Everything() == before);
-    EXPECT_TRUE(FailsWith(DestroyDB(path_, options_), {"version 2"}));
+    EXPECT_TRUE(FailsWith(DestroyDB(path_, options_), {"version 3"}));
     WriteFile(file, text);
   }
   ASSERT_OK(TryOpen());

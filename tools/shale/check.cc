@@ -30,7 +30,12 @@ struct Pass {
                                   : BlobFileName(key.second),
           "missing; if the DB has other directories, name them in --data_dirs");
     }
-    const Status s = live.at(key)(*file);
+    Status s = live.at(key)(*file);
+    if (const Status same = CompareCopies(stored, *file); !same.ok()) {
+      s = Status::Corruption(same.ToString(),
+                             s.ok() ? "the first server's is sound"
+                                    : "the first server's: " + s.ToString());
+    }
     return s.ok() ? s
                   : Status::Corruption(
                         file->path + " (" + TierName(file->tier) + ")",
@@ -135,6 +140,7 @@ Status Check(const Target& target, const Progress& progress,
       result->problems.emplace_back(verdict.getState());
     }
   }
+  result->copies = CountCopies(second.stored, &second.manifest);
   const NamespaceSurvey& survey = second.stored.survey;
   s = AddOrphans(survey, survey.nvm, NvmNamespace(survey.nvm.place).HasWriter(),
                  result);

@@ -16,6 +16,7 @@ struct CheckResult {
   // Files in a namespace of a closed DB that nothing links to. They are no
   // damage: the next writable open deletes them.
   std::vector<std::string> orphans;
+  Copies copies;
 };
 
 Status Check(const Target& target, const Progress& progress,

@@ -48,7 +48,7 @@ Status Drain(const Target& target, const Progress& progress,
       progress(done, total);
     }
   };
-  return namespaces.Drain(stored.db_dir, target.server, nullptr,
+  return namespaces.Drain(stored.db_dir, stored.server, nullptr,
                           &stored.shale_file);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "shale/env/disposable.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
@@ -12,11 +13,33 @@ using State = NamespaceStatus::State;
 
 constexpr std::string_view kPrefix = NvmNamespace::kPrefix;
 
-State StateOf(const NamespaceStatus& space) {
+// Whether the DB has gone on without this server, and all of its own say so. A
+// URI could not tell, since a server has many.
+bool IsLeftBehind(const NamespaceStatus& space, const ShaleFile& file,
+                  const remote::Client* client) {
+  std::shared_ptr<RemoteTier> own;
+  if (client == nullptr || space.owner.generation >= file.generation ||
+      !RemoteTier::Connect(file.remote, &own).ok()) {
+    return false;
+  }
+  const auto servers = own->clients();
+  return std::all_of(servers.begin(), servers.end(), [&](const auto& server) {
+    remote::NamespaceInfo info;
+    return server->connected() &&
+           server->GetNamespaceInfo(space.id, &info).ok() &&
+           info.generation > space.owner.generation &&
+           server->server_run() != client->server_run();
+  });
+}
+
+State StateOf(const NamespaceStatus& space,
+              const remote::Client* client = nullptr) {
   ShaleFile file;
   const IOStatus s = file.Read(space.owner.db_path);
-  if (s.ok() && (file.remote_id == space.id ||
-                 EndsWith(file.nvm_namespace, "-" + space.id))) {
+  const bool on_server =
+      file.remote_id == space.id && !IsLeftBehind(space, file, client);
+  if (s.ok() && (on_server || EndsWith(file.nvm_namespace, "-" + space.id) ||
+                 EndsWith(file.stray_nvm_namespace, "-" + space.id))) {
     return State::kClosed;
   }
   std::string host;
@@ -65,7 +88,7 @@ Status ListRemote(remote::Client* client,
     space.id = info.id;
     space.owner = {info.host, info.path, "", info.generation, info.last_open};
     space.amount = {info.files, info.bytes};
-    space.state = info.has_writer ? State::kOpen : StateOf(space);
+    space.state = info.has_writer ? State::kOpen : StateOf(space, client);
   }
   return s;
 }
@@ -110,7 +133,7 @@ const char* StateName(NamespaceStatus::State state) {
 }
 
 Status CollectGarbage(const std::string& place, const std::string& secret_file,
-                      const std::vector<std::string>& ids,
+                      const std::vector<std::string>& ids, bool disposable,
                       std::vector<NamespaceStatus>* namespaces) {
   std::shared_ptr<remote::Client> client;
   Status s;
@@ -137,6 +160,17 @@ Status CollectGarbage(const std::string& place, const std::string& secret_file,
     s = client != nullptr ? client->DeleteNamespace(chosen[i]->id)
                           : DeleteFromNvm(place, chosen[i]->id);
     chosen[i]->state = s.ok() ? State::kDeleted : chosen[i]->state;
+  }
+  Reclaimer reclaimer;
+  if (s.ok() && disposable) {
+    s = client != nullptr ? reclaimer.SweepServer(place, client.get())
+                          : reclaimer.SweepNvm(Canonical(place));
+  }
+  const std::vector<std::string>& reclaimed = reclaimer.reclaimed();
+  for (NamespaceStatus& space : *namespaces) {
+    if (std::count(reclaimed.begin(), reclaimed.end(), space.id) > 0) {
+      space.state = State::kDeleted;
+    }
   }
   return s;
 }

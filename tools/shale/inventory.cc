@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "file/filename.h"
+#include "shale/env/manifest.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
@@ -37,10 +38,11 @@ Status Inventory::Take(const Target& target) {
     return s;
   }
   s = ChooseDirectories(target);
+  s.UpdateIfOk(ChooseServers(target));
   if (!s.ok()) {
     return s;
   }
-  reached = survey.Take(db_dir, shale_file, target.server);
+  reached = survey.Take(db_dir, shale_file, server);
   if (reached.ok() && survey.holding_server != nullptr) {
     reached = survey.holding_server->OpenForReading(survey.remote_id, 0);
   }
@@ -49,7 +51,49 @@ Status Inventory::Take(const Target& target) {
   for (const std::string& dir : shale_file.LinkDirs(db_dir)) {
     s.UpdateIfOk(AddFiles(dir));
   }
+  if (reached.ok() && !shale_file.remote.mirror.empty()) {
+    reached = CheckReachable();
+    usable = reached.ok() ? usable : reached;
+  }
   return s;
+}
+
+Status Inventory::ChooseServers(const Target& target) {
+  const RemoteServer& given = target.server;
+  RemoteServer& own = shale_file.remote;
+  if (own.mirror.empty()) {
+    server = given;
+    return given.mirror.empty()
+               ? Status::OK()
+               : Status::InvalidArgument(db_dir + " has no mirror");
+  }
+  if (!own.Includes(given) || !given.mirror.empty()) {
+    own.uri = given.uri.empty() ? own.uri : given.uri;
+    own.mirror = given.mirror.empty() ? own.mirror : given.mirror;
+  }
+  own.secret_file =
+      given.secret_file.empty() ? own.secret_file : given.secret_file;
+  return Status::OK();
+}
+
+// A live table that only a silent server may have is neither sound nor lost.
+Status Inventory::CheckReachable() {
+  Manifest manifest;
+  const bool readable = manifest.Read(db_dir).ok();
+  for (auto& [key, file] : files) {
+    if (file.tier != Tier::kRemote || file.status.ok() ||
+        file.status.IsPathNotFound() ||
+        (readable && !manifest.HasTable(key.second))) {
+      continue;
+    }
+    // An open DB may have finished it since.
+    file.status = FileSystem::Default()->GetFileSize(file.path, IOOptions(),
+                                                     &file.bytes, nullptr);
+    if (!file.status.ok() && !file.status.IsPathNotFound()) {
+      return file.status;
+    }
+  }
+  return Status::OK();
 }
 
 Status Inventory::ChooseDirectories(const Target& target) {
@@ -81,8 +125,10 @@ Status Inventory::AddFiles(const std::string& dir) {
     }
     StoredFile file;
     file.path = prefix + name;
+    bool is_moving = false;
     if (const auto target = TierTarget(file.path)) {
       file.tier = RemoteTier::Holds(*target) ? Tier::kRemote : Tier::kNvm;
+      is_moving = DirName(*target) == shale_file.stray_nvm_namespace;
     }
     if (file.tier != Tier::kRemote ||
         (reached.ok() && survey.holding_server != nullptr)) {
@@ -90,6 +136,10 @@ Status Inventory::AddFiles(const std::string& dir) {
                                                        &file.bytes, nullptr);
     } else {
       file.status = reached.ok() ? Status::PathNotFound(file.path) : reached;
+    }
+    if (is_moving && file.status.IsPathNotFound()) {
+      file.status = Status::Incomplete(
+          file.path, "is in the middle of a move; run that again");
     }
     files.emplace(std::pair(type, number), std::move(file));
   }

@@ -18,7 +18,8 @@ namespace ROCKSDB_NAMESPACE::shale::admin {
 // Which DB a command is for.
 struct Target {
   std::string db_dir;
-  // Asked first for the DB's namespace, in case the server has moved.
+  // Asked first for the DB's namespace, in case the server has moved. Of a
+  // mirrored DB, each URI that is given replaces the one on record.
   RemoteServer server;
   // Any wal_dir, db_paths and cf_paths that no SHALE file names.
   std::vector<std::string> data_dirs;
@@ -49,6 +50,7 @@ struct Inventory {
   std::string db_dir;   // Canonical.
   bool tiered = false;  // Whether it has a SHALE file.
   ShaleFile shale_file;
+  RemoteServer server;  // What to give a survey as the wanted one.
   NamespaceSurvey survey;
   Status reached;  // Whether the survey could be taken.
   Status usable;   // Whether an open would accept the tiers.
@@ -56,7 +58,9 @@ struct Inventory {
 
  private:
   Status ChooseDirectories(const Target& target);
+  Status ChooseServers(const Target& target);
   Status AddFiles(const std::string& dir);
+  Status CheckReachable();
 };
 
 // Keeps every writer out of a DB, as an open does.

@@ -21,6 +21,16 @@ Object ByTier(const AmountByTier& amounts) {
   return object;
 }
 
+Object Singles(const Copies& copies) {
+  Object list = Object::array();
+  for (const Copies::Single& single : copies.singles) {
+    list.push_back({{"path", single.path},
+                    {"server", single.server},
+                    {"bytes", single.bytes}});
+  }
+  return list;
+}
+
 }  // namespace
 
 std::string Json(const DbStatus& status) {
@@ -46,8 +56,11 @@ std::string Json(const DbStatus& status) {
                {"nvm_namespace", status.nvm_namespace},
                {"persistence", status.persistence},
                {"remote", status.remote},
+               {"remote_mirror", status.remote_mirror},
                {"remote_namespace", status.remote_namespace},
                {"tiers", ByTier(status.tiers)},
+               {"one_copy", Singles(status.copies)},
+               {"servers_away", status.copies.away},
                {"column_families", families},
                {"problems", status.problems}});
 }
@@ -55,7 +68,9 @@ std::string Json(const DbStatus& status) {
 std::string Json(const CheckResult& result) {
   return Dump({{"checked", ByTier(result.checked)},
                {"problems", result.problems},
-               {"orphans", result.orphans}});
+               {"orphans", result.orphans},
+               {"one_copy", Singles(result.copies)},
+               {"servers_away", result.copies.away}});
 }
 
 std::string Json(const Drained& drained) {
@@ -74,6 +89,12 @@ std::string Json(const std::vector<NamespaceStatus>& namespaces) {
                     {"bytes", space.amount.bytes}});
   }
   return Dump({{"namespaces", list}});
+}
+
+std::string Json(const Moved& moved) {
+  return Dump({{"files", moved.copied.files},
+               {"bytes", moved.copied.bytes},
+               {"settings", moved.settings}});
 }
 
 std::string Json(const Salvaged& salvaged) {

@@ -14,7 +14,10 @@
 
 DEFINE_bool(json, false, "");
 DEFINE_bool(accept_loss, false, "");
+DEFINE_bool(disposable, false, "");
 DEFINE_string(remote, "", "");
+DEFINE_string(remote_mirror, "", "");
+DEFINE_string(new_secret_file, "", "");
 DEFINE_string(secret_file, "", "");
 DEFINE_string(data_dirs, "", "");
 DEFINE_bool(h, false, "");
@@ -30,13 +33,21 @@ constexpr char kUsage[] = R"(Usage: shale COMMAND [OPTION]...
   check DB_DIR          verify each live file in each tier
   drain DB_DIR          make a closed DB a plain RocksDB directory; safe to
                         interrupt and to run again
+  move DB_DIR NVM_DIR|URI [MIRROR_URI]
+                        take a closed DB's tier to another nvm_dir or other
+                        servers; safe to interrupt and to run again
   salvage DB_DIR        say what a lost tier took with it; with --accept_loss,
                         make the DB open without it
   gc NVM_DIR|URI [NAMESPACE]...
-                        list the namespaces, and delete only those named
+                        list the namespaces, and delete only those named; with
+                        --disposable, also those of removed disposable DBs
 
   --json                print one JSON object
   --remote=URI          the DB's server, if its address has changed
+  --remote_mirror=URI   the same for its mirror
+  --new_secret_file=FILE
+                        the secret of move's servers, if it is not the DB's;
+                        empty for none
   --secret_file=FILE    the secret of the server in --remote, or in gc's URI
   --data_dirs=DIR,...   any wal_dir, db_paths or cf_paths that the DB's SHALE
                         file does not name
@@ -103,13 +114,15 @@ int RunOnDb(const std::string& command, const Target& target) {
     DbStatus status;
     const Status s = GetStatus(target, &status);
     const int code = Finish(s, status, status.damaged);
-    return code == kOk && !status.problems.empty() ? kFailed : code;
+    const bool whole = status.problems.empty() && status.copies.away.empty();
+    return code == kOk && !whole ? kFailed : code;
   }
   if (command == "check") {
     CheckResult result;
     const Status s = Check(target, line.Callback("checked"), &result);
     line.Erase();
-    return Finish(s, result, !result.problems.empty());
+    const int code = Finish(s, result, !result.problems.empty());
+    return code == kOk && !result.copies.away.empty() ? kFailed : code;
   }
   if (command == "drain") {
     Drained drained;
@@ -120,6 +133,18 @@ int RunOnDb(const std::string& command, const Target& target) {
   Salvaged salvaged{{}, FLAGS_accept_loss};
   const Status s = Salvage(target, salvaged.accepted, &salvaged.loss);
   return Finish(s, salvaged, !salvaged.accepted && !salvaged.loss.empty());
+}
+
+int RunMove(const std::vector<std::string>& words, const Target& target) {
+  Destination to = {words[2], words.size() > 3 ? words[3] : "", {}};
+  if (!gflags::GetCommandLineFlagInfoOrDie("new_secret_file").is_default) {
+    to.secret_file = FLAGS_new_secret_file;
+  }
+  ProgressLine line;
+  Moved moved;
+  const Status s = Move(target, to, line.Callback("copied"), &moved);
+  line.Erase();
+  return Finish(s, moved);
 }
 
 int Main(const std::vector<std::string>& words) {
@@ -143,25 +168,35 @@ int Main(const std::vector<std::string>& words) {
       return UsageError("gc takes an nvm_dir or a server's URI");
     }
     std::vector<NamespaceStatus> namespaces;
-    const Status s = CollectGarbage(
-        words[1], secret_file, {words.begin() + 2, words.end()}, &namespaces);
+    const Status s =
+        CollectGarbage(words[1], secret_file, {words.begin() + 2, words.end()},
+                       FLAGS_disposable, &namespaces);
     return Finish(s, namespaces);
   }
   if (command != "status" && command != "check" && command != "drain" &&
-      command != "salvage") {
+      command != "move" && command != "salvage") {
     return UsageError("unknown command '" + command + "'");
   }
-  if (words.size() != 2) {
+  if (FLAGS_disposable) {
+    return UsageError("--disposable is for gc");
+  }
+  if (command == "move" && words.size() != 3 && words.size() != 4) {
+    return UsageError(
+        "move takes a DB directory, and an nvm_dir or one or two URIs");
+  }
+  if (command != "move" && words.size() != 2) {
     return UsageError(command + " takes one DB directory");
   }
-  if (FLAGS_remote.empty() && !FLAGS_secret_file.empty()) {
+  if (FLAGS_remote.empty() && FLAGS_remote_mirror.empty() &&
+      !FLAGS_secret_file.empty()) {
     return UsageError("--secret_file needs --remote");
   }
   Target target = {words[1], {FLAGS_remote, secret_file, {}}, {}};
+  target.server.mirror = FLAGS_remote_mirror;
   for (const std::string& dir : StringSplit(FLAGS_data_dirs, ',')) {
     target.data_dirs.push_back(ExpandHome(dir));
   }
-  return RunOnDb(command, target);
+  return command == "move" ? RunMove(words, target) : RunOnDb(command, target);
 }
 
 }  // namespace

@@ -109,6 +109,8 @@ Status GetStatus(const Target& target, DbStatus* status) {
   status->settings = file.settings;
   status->nvm_namespace = file.nvm_namespace;
   status->remote = file.remote.uri;
+  status->remote_mirror = file.remote.mirror;
+  status->copies = CountCopies(stored, readable.ok() ? &manifest : nullptr);
   status->remote_namespace = file.remote_id;
   if (!file.nvm_namespace.empty()) {
     DeviceInfo device;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "shale/tools/shale/inventory.h"
+#include "shale/tools/shale/copies.h"
 
 namespace ROCKSDB_NAMESPACE::shale::admin {
 
@@ -43,7 +43,9 @@ struct DbStatus {
   std::string nvm_namespace;
   std::string persistence;  // Empty without an nvm_dir.
   std::string remote;
+  std::string remote_mirror;
   std::string remote_namespace;
+  Copies copies;
   AmountByTier tiers;
   std::vector<FamilyStatus> families;
   std::vector<std::string> problems;  // What would make an open fail.

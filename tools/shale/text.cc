@@ -36,6 +36,19 @@ std::string Lines(const char* label, const std::vector<std::string>& items) {
   return text;
 }
 
+std::string CopiesText(const Copies& copies) {
+  std::map<std::string, Amount> by_server;
+  for (const Copies::Single& single : copies.singles) {
+    by_server[single.server].Add(single.bytes);
+  }
+  std::string text;
+  for (const auto& [server, amount] : by_server) {
+    text.append("one copy  ").append(AmountText(amount)).append(", only on ");
+    text.append(server).append("\n");
+  }
+  return text + Lines("server away", copies.away);
+}
+
 std::string FamilyText(const FamilyStatus& family) {
   std::ostringstream out;
   out << "\ncolumn family " << family.name << "\n";
@@ -106,6 +119,10 @@ std::string Text(const DbStatus& status) {
     out << "remote    " << amount(Tier::kRemote) << ", in "
         << status.remote_namespace << " on " << status.remote << "\n";
   }
+  if (!status.remote_mirror.empty()) {
+    out << "mirror    " << status.remote_mirror << "\n"
+        << CopiesText(status.copies);
+  }
   for (const FamilyStatus& family : status.families) {
     out << FamilyText(family);
   }
@@ -115,13 +132,18 @@ std::string Text(const DbStatus& status) {
 std::string Text(const CheckResult& result) {
   return "checked " + TiersText(result.checked) + "\n" +
          Lines("orphan, which the next open deletes", result.orphans) +
-         Lines("problem", result.problems) +
-         (result.problems.empty() ? "ok\n" : "");
+         CopiesText(result.copies) + Lines("problem", result.problems) +
+         (result.problems.empty() && result.copies.away.empty() ? "ok\n" : "");
 }
 
 std::string Text(const Drained& drained) {
   return "copied in " + TiersText(drained.copied) +
          "\nThe DB is a plain RocksDB directory.\n";
+}
+
+std::string Text(const Moved& moved) {
+  return "copied " + AmountText(moved.copied) +
+         "\nOpen the DB with no settings, or with: " + moved.settings + "\n";
 }
 
 std::string Text(const std::vector<NamespaceStatus>& namespaces) {

@@ -60,6 +60,11 @@ public final class Settings {
     return set("remote", uri);
   }
 
+  /** A second shale-server, which holds every remote SST too and has the same secret. */
+  public Settings setRemoteMirror(final String uri) {
+    return set("remote_mirror", uri);
+  }
+
   /** SSTs written for this level or deeper go to the server. */
   public Settings setRemoteMinLevel(final int level) {
     return set("remote_min_level", level);
@@ -73,6 +78,11 @@ public final class Settings {
   /** How long a call rides out an outage of the server. */
   public Settings setRemoteTimeout(final Duration timeout) {
     return set("remote_timeout_ms", timeout.toMillis());
+  }
+
+  /** Lets the DB's files in the tiers be reclaimed once its directory has been removed. */
+  public Settings setDisposable(final boolean disposable) {
+    return set("disposable", disposable);
   }
 
   /**

@@ -103,14 +103,18 @@ class ApiTest {
             .setNvmAllowVolatile(true)
             .setNvmWal(false)
             .setRemote("shm:///absent/socket")
+            .setRemoteMirror("shm:///absent/mirror")
+            .setDisposable(true)
             .setRemoteMinLevel(2)
             .setRemoteSecretFile(Path.of("/absent/secret"))
             .setRemoteTimeout(Duration.ofSeconds(3));
     settings.validate();
     assertEquals(
-        "l0_size=1G;max_runs=3;nvm_allow_volatile=true;nvm_dir=/absent/pmem;nvm_dir_limit=1T;"
+        "disposable=true;"
+            + "l0_size=1G;max_runs=3;nvm_allow_volatile=true;nvm_dir=/absent/pmem;nvm_dir_limit=1T;"
             + "nvm_wal=false;"
-            + "remote=shm:///absent/socket;remote_min_level=2;remote_secret_file=/absent/secret;"
+            + "remote=shm:///absent/socket;remote_min_level=2;remote_mirror=shm:///absent/mirror;"
+            + "remote_secret_file=/absent/secret;"
             + "remote_timeout_ms=3000",
         new Settings().update(settings.toString()).toString());
   }
