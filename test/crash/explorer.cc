@@ -99,7 +99,9 @@ void Explorer::Examine(const Disk& disk, const Cut& cut, const Run& run,
                        size_t position) {
   const Image image = disk.After(cut);
   const Recording& recording = run.recording;
-  const Promise& promise = recording.PromiseAt(position);
+  Promise promise = recording.PromiseAt(position);
+  // A server that fails a call is left out for a while.
+  promise.mirrored = promise.mirrored && !recording.fault;
   if (!seen_.emplace(Fingerprint(image), promise.db.kept.size()).second) {
     return;
   }
@@ -160,10 +162,12 @@ std::optional<Explorer::Run> Explorer::Recover(const Disk& disk, const Cut& cut,
   run.recording.promises[0].torn = promise.appending;
   run.recording.batches = first.batches;
   run.recording.batches.KeepFirst(promise.db.begun);
-  const std::string script = promise.destroying ? "destroy collect"
-                             : promise.draining
-                                 ? "drain collect open: write"
-                                 : "open:" + promise.places + " write";
+  const std::string script =
+      promise.destroying           ? "destroy collect"
+      : !promise.moving_to.empty() ? "move:" + promise.moving_to +
+                                         " open:" + promise.moving_to + " write"
+      : promise.draining ? "drain collect open: write"
+                         : "open:" + promise.places + " write";
   Recorder recorder(run.start);
   const Status s =
       Play(script, random_(), &machine_, &recorder, &run.recording);

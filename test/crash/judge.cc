@@ -61,7 +61,9 @@ Status CheckLinks(const Image& image, const Promise& promise,
   Status s;
   uint64_t newest = 0;
   for (const auto& [path, entry] : image) {
-    if (entry.type != Type::kSymlink || !StartsWith(entry.bytes, root)) {
+    // A link that a move has not finished is no file of the DB's.
+    if (entry.type != Type::kSymlink || !StartsWith(entry.bytes, root) ||
+        EndsWith(path, ".shale-copy")) {
       continue;
     }
     const auto target = image.find(entry.bytes.substr(root.size()));
@@ -130,34 +132,45 @@ Status RunCheck(const std::string& db_dir) {
   return s;
 }
 
+void AddNeededOnServer(const Image& image, const std::string& space,
+                       std::set<std::string>* needed) {
+  needed->insert({space, space + "/META", space + "/data", space + "/files"});
+  // The server keeps names without any data, and data without any name.
+  const auto is_empty = [&](const std::string& dir) {
+    const auto next = image.upper_bound(dir + "/");
+    return next == image.end() || !StartsWith(next->first, dir + "/");
+  };
+  const bool lopsided = is_empty(space + "/files") || is_empty(space + "/data");
+  for (const auto& [path, entry] : image) {
+    if (lopsided && StartsWith(DirName(path), space + "/")) {
+      needed->insert(path);
+    }
+    if (entry.type != Type::kSymlink || !StartsWith(path, "/db/")) {
+      continue;
+    }
+    const std::string name = space + "/files/" + BaseName(entry.bytes);
+    if (image.count(name) > 0) {
+      needed->insert({name, space + "/data/" + BaseName(image.at(name).bytes)});
+    }
+  }
+}
+
 Status FindLeaks(const Machine& machine) {
   const std::string& root = machine.root();
   const Image image = ReadImage(root);
   ShaleFile file;
   file.Read(root + "/db").PermitUncheckedError();
-  const std::string space = "/server/namespaces/" + file.remote_id;
-  std::set<std::string> needed = {"/server/FORMAT", "/server/namespaces"};
+  std::set<std::string> needed = {"/server/FORMAT", "/server/namespaces",
+                                  "/server2/FORMAT", "/server2/namespaces"};
   for (const auto& [path, entry] : machine.first_image()) {
     if (image.count(path) == 0 || !(image.at(path) == entry)) {
       return Violation(path + " is not the DB's, and has changed");
     }
     needed.insert(path);
   }
-  // The server keeps names without any data, and data without any name.
-  const auto is_empty = [&](const std::string& dir) {
-    const auto next = image.upper_bound(dir + "/");
-    return next == image.end() || !StartsWith(next->first, dir + "/");
-  };
-  if (!file.remote_id.empty() &&
-      (is_empty(space + "/files") || is_empty(space + "/data"))) {
-    for (const auto& [path, entry] : image) {
-      if (StartsWith(DirName(path), space + "/")) {
-        needed.insert(path);
-      }
-    }
-  }
-  if (!file.remote_id.empty()) {
-    needed.insert({space, space + "/META", space + "/data", space + "/files"});
+  for (const std::string& uri : file.remote.Uris()) {
+    AddNeededOnServer(
+        image, machine.DirOf(uri) + "/namespaces/" + file.remote_id, &needed);
   }
   if (!file.nvm_namespace.empty()) {
     const std::string nvm = file.nvm_namespace.substr(root.size());
@@ -168,12 +181,9 @@ Status FindLeaks(const Machine& machine) {
       continue;
     }
     needed.insert("/db/" + TwinName(entry.bytes));
-    const std::string name = space + "/files/" + BaseName(entry.bytes);
     if (StartsWith(entry.bytes, root)) {
       const std::string target = entry.bytes.substr(root.size());
       needed.insert({target, WalEndPath(target)});
-    } else if (image.count(name) > 0) {
-      needed.insert({name, space + "/data/" + BaseName(image.at(name).bytes)});
     }
   }
   for (const auto& [path, entry] : image) {
@@ -201,10 +211,28 @@ Status DestroyAgain(Machine* machine) {
   return s.ok() ? FindLeaks(*machine) : s;
 }
 
+// The same crash also takes one of the two servers' disks.
+Status LoseAServer(Image image, const Batches& batches, const Promise& promise,
+                   Machine* machine) {
+  const std::string lost = Fingerprint(image) % 2 == 0 ? "/server" : "/server2";
+  image.erase(lost);
+  image.erase(image.lower_bound(lost + "/"), image.lower_bound(lost + "0"));
+  machine->Reset(image);
+  const Status s = machine->Open(promise.places);
+  return s.ok() ? batches.Verify(machine->db(), machine->families(),
+                                 promise.db.kept, promise.db.begun)
+                : s;
+}
+
 }  // namespace
 
 Status Judge(const Image& image, const Batches& batches, const Promise& promise,
              Machine* machine) {
+  if (promise.mirrored) {
+    if (Status s = LoseAServer(image, batches, promise, machine); !s.ok()) {
+      return Violation("with one server's disk lost: " + s.ToString());
+    }
+  }
   machine->Reset(image);
   if (promise.destroying) {
     return DestroyAgain(machine);
@@ -223,7 +251,10 @@ Status Judge(const Image& image, const Batches& batches, const Promise& promise,
     }
   }
   if (s.ok()) {
-    s = machine->Open(promise.places);
+    // After a move was cut short, a program may have either settings.
+    const bool moved =
+        !promise.moving_to.empty() && Fingerprint(image) % 2 == 0;
+    s = machine->Open(moved ? promise.moving_to : promise.places);
   }
   if (s.ok()) {
     s = verify(promise.db);

@@ -7,10 +7,12 @@
 #include "rocksdb/utilities/checkpoint.h"
 #include "shale/base/address_space.h"
 #include "shale/db/scale.h"
+#include "shale/db/settings.h"
 #include "shale/env.h"
 #include "shale/remote/server/store.h"
 #include "shale/test/crash/recorder.h"
 #include "shale/tools/shale/drain.h"
+#include "shale/tools/shale/move.h"
 #include "util/string_util.h"
 
 namespace ROCKSDB_NAMESPACE::shale::crash {
@@ -62,8 +64,7 @@ class Marker : public TablePropertiesCollectorFactory {
 
 }  // namespace
 
-Machine::Machine(const Scenario& scenario)
-    : has_server_(scenario.script.find("remote") != std::string::npos) {
+Machine::Machine(const Scenario& scenario) {
   Scale::OfProcess().upkeep = false;  // It would take a thread.
   const bool is_auto = scenario.script.find("auto") != std::string::npos;
   if (scenario.script.find("runs") != std::string::npos || is_auto) {
@@ -72,14 +73,25 @@ Machine::Machine(const Scenario& scenario)
   std::filesystem::create_directory(root_);
   PretendFileSystem(scenario.file_system);
 
-  server_options_.listen = {"shm://" + dir_ / "socket"};
-  server_options_.dir = root_ + "/server";
-  server_options_.memory = 8 * kMiB;
-  server_options_.residency = remote::Residency::kNothing;
-  server_options_.use_io_uring = false;
-  server_options_.lease_grace = server_options_.file_grace = {};
-  server_options_.collect_period = std::chrono::hours(1);
-  server_options_.log = [](const std::string&) {};
+  const auto uses = [&](const char* place) {
+    return scenario.script.find(place) != std::string::npos;
+  };
+  for (const auto& [name, used] :
+       {std::pair<std::string, bool>("server", uses("remote")),
+        {"server2", uses("remote2") || uses("mirror")}}) {
+    remote::ServerOptions server;
+    server.listen = {UriOf(name)};
+    server.dir = root_ + "/" + name;
+    server.memory = 8 * kMiB;
+    server.residency = remote::Residency::kNothing;
+    server.use_io_uring = false;
+    server.lease_grace = server.file_grace = {};
+    server.collect_period = std::chrono::hours(1);
+    server.log = [](const std::string&) {};
+    if (used) {
+      server_options_.push_back(server);
+    }
+  }
 
   options_.create_if_missing = true;
   options_.create_missing_column_families = true;
@@ -146,7 +158,10 @@ std::string Machine::SettingsFor(const std::string& places) const {
       {"runs6", "ablate=columns;max_runs=6"},
       {"nvm2", nvm + "/nvm2"},
       {"tight", nvm + "/nvm;nvm_dir_limit=96K"},
-      {"remote", "remote_timeout_ms=5000;remote=" + server_options_.listen[0]}};
+      {"remote", "remote_timeout_ms=5000;remote=" + UriOf("server")},
+      {"remote2", "remote_timeout_ms=5000;remote=" + UriOf("server2")},
+      // A server that is merely slow must not be left out.
+      {"mirror", "remote_timeout_ms=120000;remote_mirror=" + UriOf("server2")}};
   std::string text;
   for (const std::string& place : StringSplit(places, '+')) {
     text += settings.at(place) + ";";
@@ -158,10 +173,23 @@ std::vector<ColumnFamilyDescriptor> Machine::Descriptors() const {
   return {{kDefaultColumnFamilyName, options_}, {"other", options_}};
 }
 
+std::string Machine::UriOf(const std::string& server) const {
+  return "shm://" + dir_ / server;
+}
+
+std::string Machine::DirOf(const std::string& uri) const {
+  return uri == UriOf("server2") ? "/server2" : "/server";
+}
+
 Status Machine::StartServer() {
-  return has_server_ && server_ == nullptr
-             ? remote::Server::Start(server_options_, &server_)
-             : IOStatus::OK();
+  Status s;
+  servers_.resize(server_options_.size());
+  for (size_t i = 0; s.ok() && i < servers_.size(); ++i) {
+    if (servers_[i] == nullptr) {
+      s = remote::Server::Start(server_options_[i], &servers_[i]);
+    }
+  }
+  return s;
 }
 
 Status Machine::Open(const std::string& places) {
@@ -217,7 +245,7 @@ Status Machine::Close() {
 
 void Machine::Stop() {
   Close().PermitUncheckedError();
-  server_.reset();
+  servers_.clear();
 }
 
 Status Machine::Drain() {
@@ -231,6 +259,23 @@ Status Machine::Drain() {
   return s.ok() ? admin::Drain(target, nullptr, &copied) : s;
 }
 
+Status Machine::Move(const std::string& places) {
+  ParsedSettings settings;
+  Status s = Close();
+  s.UpdateIfOk(ParsedSettings::Parse(SettingsFor(places), &settings));
+  if (s.ok()) {
+    s = StartServer();
+  }
+  admin::Target target;
+  target.db_dir = db_dir();
+  for (const std::string& place : {settings.nvm_dir, settings.remote}) {
+    admin::Moved moved;
+    s = s.ok() ? admin::Move(target, {place, "", {}}, nullptr, &moved) : s;
+    stats_["moved_files"] += moved.copied.files;
+  }
+  return s;
+}
+
 Status Machine::Destroy() {
   Status s = Close();
   if (s.ok()) {
@@ -242,15 +287,14 @@ Status Machine::Destroy() {
 
 Status Machine::Collect() {
   Status s = Close();
-  server_.reset();
-  if (!s.ok() || !has_server_) {
-    return s;
-  }
-  remote::ServerMetrics metrics;
-  remote::Store store(server_options_, &metrics, [](const remote::Blob&) {});
-  s = store.Open();
-  if (s.ok()) {
-    store.Collect();
+  servers_.clear();
+  for (const remote::ServerOptions& options : server_options_) {
+    remote::ServerMetrics metrics;
+    remote::Store store(options, &metrics, [](const remote::Blob&) {});
+    s = s.ok() ? store.Open() : s;
+    if (s.ok()) {
+      store.Collect();
+    }
   }
   return s;
 }

@@ -1,6 +1,6 @@
-// A DB and its server in one tree, which the recorder can watch:
+// A DB and its servers in one tree, which the recorder can watch:
 //
-//   db/  nvm/  nvm2/  server/  checkpoint/  neighbour/
+//   db/  nvm/  nvm2/  server/  server2/  checkpoint/  neighbour/
 
 #pragma once
 
@@ -42,10 +42,14 @@ class Machine {
   Status Close();
   void Stop();
   Status Drain();
+  Status Move(const std::string& places);
   Status Destroy();
 
-  // Stops the server, and does what its janitor does.
+  // Stops the servers, and does what their janitors do.
   Status Collect();
+
+  // Where the server at `uri` keeps its files, as a path in an image.
+  std::string DirOf(const std::string& uri) const;
 
   DB* db() const { return db_.get(); }
   const Families& families() const { return families_; }
@@ -60,6 +64,7 @@ class Machine {
 
  private:
   void AddNeighbour();
+  std::string UriOf(const std::string& server) const;
   Status StartServer();
   std::string SettingsFor(const std::string& places) const;
   std::vector<ColumnFamilyDescriptor> Descriptors() const;
@@ -68,9 +73,8 @@ class Machine {
   std::optional<SmallScale> slices_;
   const TempDir dir_ = TempDir::InMemory();
   const std::string root_ = dir_ / "root";
-  const bool has_server_;
-  remote::ServerOptions server_options_;
-  std::unique_ptr<remote::Server> server_;
+  std::vector<remote::ServerOptions> server_options_;
+  std::vector<std::unique_ptr<remote::Server>> servers_;
   InlineJobs jobs_;
   Options options_;
   std::unique_ptr<Env> env_;

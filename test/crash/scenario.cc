@@ -89,6 +89,19 @@ const std::vector<Scenario>& Scenarios() {
        "read write flush write drain collect open: write",
        {"remote_files", "remote_rpc_reads"},
        {"remote::MakeDirectories", "remote::Space::Destroy"}},
+      {"mirror",
+       "open:nvm+remote+mirror write compact write compact collect "
+       "open:nvm+remote+mirror read write compact",
+       {"remote_files", "mirror_servers"}},
+      {"mirror_changes",
+       "open:l0+remote write compact open:l0+remote+mirror write compact "
+       "open:l0+remote2 read write",
+       {"remote_files", "mirror_servers"}},
+      {"move",
+       "open:nvm+remote write compact write flush write move:nvm2+remote2 "
+       "collect open:nvm2+remote2 read write",
+       {"remote_files", "cells", "moved_files"},
+       {"HeldNamespaces::FinishNvmMove", "remote::Space::Rename"}},
       {"btrfs",
        "open:nvm+remote write compact write flush write open:nvm+remote write",
        {"remote_files", "recycled_cells"},

@@ -15,8 +15,9 @@ struct Scenario {
   // Words, each a step:
   //
   //   open:PLACES  closes the DB if it is open, and opens it with the settings
-  //                for some of nvm, nvm2, tight, l0, auto, remote and runsN,
-  //                joined by +
+  //                for some of nvm, nvm2, tight, l0, auto, remote, remote2,
+  //                mirror and runsN, joined by +
+  //   move:PLACES  closes the DB, and moves both of its tiers there
   //   write        a few batches, of which the last but one is synced
   //   big          one synced batch, larger than a memtable
   //   tiny         one batch, whose row is too small to cut

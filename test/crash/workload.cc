@@ -50,6 +50,9 @@ class Player {
     if (StartsWith(step, "open:")) {
       return Open(step.substr(step.find(':') + 1));
     }
+    if (StartsWith(step, "move:")) {
+      return Move(step.substr(step.find(':') + 1));
+    }
     if (step == "write") {
       Status s;
       for (uint64_t left = 3 + random_() % 2; s.ok() && left > 0; --left) {
@@ -104,8 +107,22 @@ class Player {
     return step == "collect" ? machine_.Collect() : Violation("no such step");
   }
 
+  Status Move(const std::string& places) {
+    promise_.moving_to = places;
+    Note();
+    Status s = machine_.Move(places);
+    if (s.ok()) {
+      promise_.places = std::exchange(promise_.moving_to, "");
+      Note();
+    }
+    return s;
+  }
+
   Status Open(const std::string& places) {
     promise_.places = places;
+    promise_.moving_to.clear();
+    promise_.mirrored = places.find("mirror") != std::string::npos &&
+                        (promise_.mirrored || promise_.db.begun == 0);
     promise_.draining = false;
     promise_.drained = promise_.drained && places.empty();
     promise_.appending = true;

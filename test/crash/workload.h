@@ -20,7 +20,9 @@ struct Promise {
 
   Writes db;
   std::optional<Writes> checkpoint;
-  std::string places;  // What the next open is to be given.
+  std::string places;     // What the next open is to be given.
+  std::string moving_to;  // The places of a move that is under way.
+  bool mirrored = false;  // Whether every table has been on both servers.
   bool draining = false;
   bool drained = false;
   bool destroying = false;  // From then on, no batch is promised.
