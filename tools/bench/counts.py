@@ -26,8 +26,8 @@ class DiskMeter:
     def written(self, by_program: int) -> int:
         if self.start is not None:
             return device_bytes(self.site.root) - self.start
-        server = self.site.server
-        return by_program + (written_bytes(server.process.pid) if server else 0)
+        servers = filter(None, [self.site.server, self.site.mirror])
+        return by_program + sum(written_bytes(s.process.pid) for s in servers)
 
 
 def of_space(site: Site, shape: Shape, written: int, peaks: Peaks) -> Figures:

@@ -28,6 +28,8 @@ class Engine:
     settings: str = ""  # Empty for stock behaviour. A site fills in {fast}.
     options: tuple[str, ...] = ()  # They replace the shape's.
     remote: bool = False  # Whether its site has a shale-server.
+    transport: str = "shm"  # To that server.
+    mirror: bool = False  # Whether it has a second one.
     launcher: tuple[str, ...] = ()  # A command that runs the program.
     one_disk: bool = False  # Whether its WAL is on the disk, unless nvm_dir has it.
 
@@ -73,6 +75,9 @@ def engines(shape: Shape) -> dict[str, Engine]:
         Engine("shale-blobdb", settings=nvm, options=BLOBS),
         Engine("shale-l0", settings=matrix),
         Engine("shale-remote", settings=nvm, remote=True),
+        Engine("shale-mirror", settings=nvm, remote=True, mirror=True),
+        Engine("shale-tcp", settings=nvm, remote=True, transport="tcp"),
+        Engine("shale-tls", settings=nvm, remote=True, transport="tls"),
     ]
     return {engine.name: engine for engine in every}
 
@@ -89,6 +94,9 @@ TITLES = {
     "shale-blobdb": "Shale, NVM and BlobDB",
     "shale-l0": "Shale, `l0_size` alone",
     "shale-remote": "Shale, remote tier",
+    "shale-mirror": "Shale, mirror",
+    "shale-tcp": "Shale, `tcp`",
+    "shale-tls": "Shale, `tls`",
 }
 
 

@@ -1,5 +1,6 @@
 """The directories of one DB, and its server if it has one."""
 
+import secrets
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ class Site:
     root: Path  # On the disk.
     fast: Path
     server: Server | None = None
+    mirror: Server | None = None
+    secret_file: Path | None = None
 
     @property
     def db(self) -> Path:
@@ -34,8 +37,10 @@ class Site:
 
     def settings(self, engine: Engine) -> str:
         remote = f"remote={self.server.uri}" if self.server else ""
+        mirror = f"remote_mirror={self.mirror.uri}" if self.mirror else ""
+        secret = f"remote_secret_file={self.secret_file}" if self.secret_file else ""
         own = engine.settings.replace("{fast}", str(self.fast)).strip(";")
-        return ";".join(filter(None, [own, remote]))
+        return ";".join(filter(None, [own, remote, mirror, secret]))
 
     def wal_dir(self, engine: Engine) -> Path | None:
         """Nothing if it stays in the DB directory, or nvm_dir moves it."""
@@ -55,13 +60,23 @@ def new_site(engine: Engine, disk: Path, fast: Path) -> Iterator[Site]:
             return Path(stack.enter_context(made))
 
         root, nvm = directory(disk), directory(fast)
-        server = None
-        if engine.remote:
+        secret = root / "secret" if engine.transport == "tls" else None
+        if secret:
+            secret.write_text(secrets.token_hex(32))
+
+        def start(home: Path) -> Server:
             log = stack.enter_context(tempfile.TemporaryFile("w+"))
+            sockets = directory(None)
             try:
-                started = serve(BIN, root, POOL, directory(None), stderr=log)
-                server = stack.enter_context(started)
+                return stack.enter_context(
+                    serve(
+                        BIN, home, POOL, sockets, engine.transport, secret, stderr=log
+                    )
+                )
             except ServerError as error:
                 log.seek(0)
                 raise BenchError(f"{error}:\n{log.read()}") from None
-        yield Site(root, nvm, server)
+
+        server = start(root) if engine.remote else None
+        mirror = start(directory(root)) if engine.mirror else None
+        yield Site(root, nvm, server, mirror, secret)

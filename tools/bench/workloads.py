@@ -76,7 +76,9 @@ MAIN = [
         WITH_BLOBDB,
         together=True,
     ),
-    Workload("deep", "Random puts of 4 KB, 600 times the memtable", DEEP, engines=WITH_BLOBDB),
+    Workload(
+        "deep", "Random puts of 4 KB, 600 times the memtable", DEEP, engines=WITH_BLOBDB
+    ),
     Workload("small", "Random puts of 200 B, with LZ4 and Bloom filters", SMALL),
     Workload(
         "service",
@@ -173,6 +175,22 @@ BY_NAME_ONLY = [
         together=True,
     ),
     REMOTE,
+    replace(
+        REMOTE,
+        name="tls",
+        about="A load and random reads of remote SSTs, over tcp and over tls",
+        measure=remote_reads.compare_servers,
+        engines=("shale-tcp", "shale-tls"),
+        together=True,
+    ),
+    replace(
+        REMOTE,
+        name="mirror",
+        about="A load and random reads of remote SSTs, on one server and on two",
+        measure=remote_reads.compare_servers,
+        engines=("shale-remote", "shale-mirror"),
+        together=True,
+    ),
 ]
 
 # With no settings our library behaves as stock, so the demo needs no second build.

@@ -46,25 +46,30 @@ def serve(
     root: Path,
     memory: str = "8M",
     socket_dir: Path | None = None,
+    transport: str = "shm",
+    secret_file: Path | None = None,
     **popen: Any,
 ) -> Iterator[Server]:
-    """Yields a ready server that listens over shm and keeps its files in root/server.
+    """Yields a ready server that keeps its files in root/server.
 
+    Any transport but shm takes a free port of the loopback address.
     A socket's path holds about 100 bytes, so a deep `root` needs a `socket_dir`.
     """
-    uri = f"shm://{socket_dir or root}/socket"
+    place = f"{socket_dir or root}/socket" if transport == "shm" else "127.0.0.1:0"
+    uri = f"{transport}://{place}"
     command = [f"{bin_dir}/shale-server", f"--listen={uri}", f"--dir={root}/server"]
     command += [f"--memory={memory}", "--metrics=127.0.0.1:0"]
+    command += [f"--secret_file={secret_file}"] if secret_file else []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen) as child:
         server = Server(uri, child)
         try:
             assert child.stdout is not None
             spoke, _, _ = select.select([child.stdout], [], [], PATIENCE_SECONDS)
             line = child.stdout.readline() if spoke else ""
-            ready = re.search(r"ready.* port (\d+)", line)
+            ready = re.search(r"ready on (.*) with .* port (\d+)", line)
             if ready is None:
                 raise ServerError("shale-server did not start")
-            server.metrics_port = int(ready[1])
+            server.uri, server.metrics_port = ready[1], int(ready[2])
             yield server
         finally:
             server.stop()
