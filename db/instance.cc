@@ -57,6 +57,7 @@ std::map<std::string, uint64_t> Instance::TierStats() const {
   stats["pooled_io_buffers"] = io_buffers->buffers_taken();
   stats["hinted_searches"] = search_policy->hinted_searches.Sum();
   stats["filtered_searches"] = search_policy->filtered_searches.Sum();
+  stats["blocks_read_ahead"] = search_policy->blocks_read_ahead.Sum();
   stats["prefix_filtered_seeks"] = search_policy->prefix_filtered_seeks.Sum();
   return stats;
 }

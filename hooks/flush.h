@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,31 +20,13 @@ namespace shale {
 // REQUIRES: the DB mutex.
 uint64_t ReserveEpochs(ColumnFamilyData* cfd);
 
-using FlushedMemTables = autovector<ReadOnlyMemTable*>;
-using FlushedTombstones =
-    std::vector<std::unique_ptr<FragmentedRangeTombstoneIterator>>;
-
-// What upstream's BuildTable reports, of a cell or summed over a row.
-struct FlushedTable {
-  FileMetaData meta;
-  std::vector<BlobFileAddition> blob_files;
-  TableProperties properties;
-  uint64_t input_entries = 0;
-  uint64_t payload_bytes = 0;
-  uint64_t garbage_bytes = 0;
-  IOStatus io_status;
-  std::string link_dir;  // Empty unless it was routed.
-};
-
-using BuildTableOfFlush =
-    std::function<Status(const TableBuilderOptions&, InternalIterator*,
-                         FlushedTombstones, FlushedTable*)>;
+struct FlushedTable;
 
 class RowWriter {
  public:
   // `memtables` are those that BuildTable will read, where they are known.
   explicit RowWriter(ColumnFamilyData* cfd,
-                     const FlushedMemTables* memtables = nullptr)
+                     const autovector<ReadOnlyMemTable*>* memtables = nullptr)
       : cfd_(cfd), memtables_(memtables) {}
 
   // Takes the place of upstream's BuildTable, and only calls that if the
@@ -86,7 +67,7 @@ class RowWriter {
                 int job_id);
 
   ColumnFamilyData* const cfd_;
-  const FlushedMemTables* const memtables_;
+  const autovector<ReadOnlyMemTable*>* const memtables_;
   std::vector<FileMetaData> cells_;
   std::string link_dir_;  // Empty unless the cells were routed.
 };

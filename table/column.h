@@ -42,6 +42,7 @@ struct SearchPolicy {
   StripedCounter hinted_searches;
   StripedCounter filtered_searches;
   StripedCounter prefix_filtered_seeks;
+  StripedCounter blocks_read_ahead;
 };
 
 // The prefixes that reads may filter by.

@@ -7,15 +7,41 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <optional>
 
+#include "db/version_edit.h"
 #include "shale/db/flush/row_survey.h"
-#include "shale/hooks/flush.h"
 #include "shale/table/cell_properties.h"
+
+namespace ROCKSDB_NAMESPACE {
+class VersionSet;
+class VersionStorageInfo;
+}  // namespace ROCKSDB_NAMESPACE
 
 namespace ROCKSDB_NAMESPACE::shale {
 
 class Matrix;
+
+using FlushedMemTables = autovector<ReadOnlyMemTable*>;
+using FlushedTombstones =
+    std::vector<std::unique_ptr<FragmentedRangeTombstoneIterator>>;
+
+// What upstream's BuildTable reports, of a cell or summed over a row.
+struct FlushedTable {
+  FileMetaData meta;
+  std::vector<BlobFileAddition> blob_files;
+  TableProperties properties;
+  uint64_t input_entries = 0;
+  uint64_t payload_bytes = 0;
+  uint64_t garbage_bytes = 0;
+  IOStatus io_status;
+  std::string link_dir;  // Empty unless it was routed.
+};
+
+using BuildTableOfFlush =
+    std::function<Status(const TableBuilderOptions&, InternalIterator*,
+                         FlushedTombstones, FlushedTable*)>;
 
 class RowCutter {
  public:
