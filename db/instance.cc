@@ -1,5 +1,7 @@
 #include "shale/db/instance.h"
 
+#include "shale/db/write/spare_blocks.h"
+
 namespace ROCKSDB_NAMESPACE::shale {
 
 std::map<std::string, uint64_t> Instance::Stats() const {
@@ -57,6 +59,7 @@ std::map<std::string, uint64_t> Instance::TierStats() const {
   stats["pooled_io_buffers"] = io_buffers->buffers_taken();
   stats["hinted_searches"] = search_policy->hinted_searches.Sum();
   stats["filtered_searches"] = search_policy->filtered_searches.Sum();
+  stats["reused_memtable_blocks"] = ReusedBlocks();
   stats["blocks_read_ahead"] = search_policy->blocks_read_ahead.Sum();
   stats["prefix_filtered_seeks"] = search_policy->prefix_filtered_seeks.Sum();
   return stats;

@@ -6,6 +6,7 @@
 #include "shale/db/compaction/column_picker.h"
 #include "shale/db/instance.h"
 #include "shale/db/scale.h"
+#include "shale/db/write/spare_blocks.h"
 #include "shale/hooks/lifecycle.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -16,6 +17,7 @@ void TakeTurn(const Instance& db, InstrumentedMutex* db_mutex,
               const std::function<void(ColumnFamilyData*)>& schedule) {
   bool idle = false;
   db.scheduler->LookAround();
+  TrimSpareBlocks();
   {
     const InstrumentedMutexLock lock(db_mutex);
     idle = db.scheduler->PassTime();
@@ -54,6 +56,7 @@ void StopUpkeep(const ImmutableDBOptions& options) {
   if (options.shale_db != nullptr && options.shale_db->scheduler != nullptr) {
     options.shale_db->scheduler->upkeep().Stop();
     options.shale_db->scheduler->pacer().Lift();
+    DropSpareBlocks();
   }
 }
 

@@ -92,6 +92,19 @@ TEST_F(RowsTest, IdleFlushThreadsBuildCells) {
   }
 }
 
+TEST_F(RowsTest, TheNextMemtableReusesBlocksButNotThoseOfALargeValue) {
+  options_.write_buffer_size = 8 * kMiB;
+  Open("auto");
+  const uint64_t before = Stat("reused_memtable_blocks");
+  EXPECT_TRUE(Eventually([&] {
+    FillRandom(4, 400 * kKiB, 10);
+    FillRandom(500, 4000, 500);
+    Flush();
+    return Stat("reused_memtable_blocks") > before + 3;
+  }));
+  ExpectModel();
+}
+
 TEST_F(RowsTest, SpilledCellsAreSyncedAsARow) {
   options_.write_buffer_size = 64 * kMiB;
   // The leveled tree has more columns.
