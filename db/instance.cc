@@ -60,7 +60,6 @@ std::map<std::string, uint64_t> Instance::TierStats() const {
   stats["hinted_searches"] = search_policy->hinted_searches.Sum();
   stats["filtered_searches"] = search_policy->filtered_searches.Sum();
   stats["reused_memtable_blocks"] = ReusedBlocks();
-  stats["blocks_read_ahead"] = search_policy->blocks_read_ahead.Sum();
   stats["prefix_filtered_seeks"] = search_policy->prefix_filtered_seeks.Sum();
   return stats;
 }

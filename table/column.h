@@ -42,7 +42,6 @@ struct SearchPolicy {
   StripedCounter hinted_searches;
   StripedCounter filtered_searches;
   StripedCounter prefix_filtered_seeks;
-  StripedCounter blocks_read_ahead;
 };
 
 // The prefixes that reads may filter by.

@@ -120,20 +120,6 @@ bool GuidedCell::Holds(const Slice& internal_key) const {
   return key_filter() != nullptr && !FilterRejects(key) && MayHold(key);
 }
 
-void GuidedCell::ReadAhead(const ReadOptions& options,
-                           const Slice& bare_key) const {
-  RandomAccessFileReader& file =
-      *static_cast<const BlockBasedTable&>(stock()).get_rep()->file;
-  const uint64_t block = properties().data_size /
-                         std::max<uint64_t>(properties().num_data_blocks, 1);
-  if (IOOptions io;
-      !file.use_direct_io() && file.PrepareIOOptions(options, io).ok()) {
-    const uint64_t offset = stock().ApproximateOffsetOf(
-        options, order_.Before(bare_key), TableReaderCaller::kUserIterator);
-    file.Prefetch(io, offset, block + block / 64).PermitUncheckedError();
-  }
-}
-
 InternalIterator* GuidedCell::NewPlainIterator(
     const ReadOptions& options, TableReaderCaller caller,
     size_t compaction_readahead) const {

@@ -39,9 +39,6 @@ class GuidedCell final : public Cell {
   bool MayHold(const Slice& bare_key) const;
   bool Holds(const Slice& internal_key) const override;
 
-  // Has the kernel start to read the block of the first entry from `bare_key`.
-  void ReadAhead(const ReadOptions& options, const Slice& bare_key) const;
-
   // Reads every entry, whatever the prefixes.
   InternalIterator* NewPlainIterator(const ReadOptions& options,
                                      TableReaderCaller caller,

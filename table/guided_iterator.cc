@@ -12,14 +12,6 @@ constexpr size_t kFreeOpens = 2;
 // A thread that was put off the CPU must not pay for a drain by itself.
 constexpr uint64_t kMaxOpenNanos = 1'000'000;
 
-// A block that takes longer has come from the device. Those that were asked for
-// ahead do not show that, so it is believed for a while.
-constexpr uint64_t kDeviceNanos = 30'000;
-constexpr size_t kColdOpens = 32;
-
-// The top levels of the heap, which are about the next to be opened.
-constexpr size_t kReadAheadCells = 7;
-
 constexpr uint64_t kGuideSearchNanos = 250;
 
 // The user's readahead_size is for each file of a tree, which has about so many
@@ -132,7 +124,6 @@ void GuidedIterator::Enter(Lane* lane) {
 }
 
 void GuidedIterator::Wait(Lane* lane) {
-  lane->read_ahead = false;
   if (lane->cursor.Valid()) {
     waiting_.push_back(lane);
     std::push_heap(waiting_.begin(), waiting_.end(),
@@ -165,11 +156,8 @@ void GuidedIterator::Settle() {
 
 void GuidedIterator::Open(Lane* lane) {
   using Clock = std::chrono::steady_clock;
-  if (cold_opens_ > 0) {
-    --cold_opens_;
-    ReadAhead();
-  }
-  const auto start = Clock::now();
+  const auto start =
+      ++opened_ > kFreeOpens ? Clock::now() : Clock::time_point();
   IteratorWrapper& entries = lane->entries;
   if (entries.iter() == nullptr) {
     entries.Set(lane->cell->NewPlainIterator(
@@ -183,26 +171,11 @@ void GuidedIterator::Open(Lane* lane) {
   } else {
     backward_ ? entries.SeekToLast() : entries.SeekToFirst();
   }
-  const uint64_t nanos = (Clock::now() - start) / std::chrono::nanoseconds(1);
-  lost_nanos_ += ++opened_ > kFreeOpens ? std::min(nanos, kMaxOpenNanos) : 0;
-  cold_opens_ = nanos > kDeviceNanos ? kColdOpens : cold_opens_;
+  if (opened_ > kFreeOpens) {
+    lost_nanos_ += std::min<uint64_t>(
+        (Clock::now() - start) / std::chrono::nanoseconds(1), kMaxOpenNanos);
+  }
   Offer(lane);
-}
-
-void GuidedIterator::ReadAhead() {
-  if (backward_ || options_.read_tier == kBlockCacheTier) {
-    return;
-  }
-  const Slice* bound = options_.iterate_upper_bound;
-  for (size_t i = 0; i < std::min(waiting_.size(), kReadAheadCells); ++i) {
-    Lane& lane = *waiting_[i];
-    const Slice stem = lane.cursor.stem();
-    if (!std::exchange(lane.read_ahead, true) &&
-        (bound == nullptr || lane.cell->guide().Side(stem, *bound) <= 0)) {
-      lane.cell->ReadAhead(options_, stem);
-      column_->policy().blocks_read_ahead.Add(1);
-    }
-  }
 }
 
 void GuidedIterator::Offer(Lane* lane) {

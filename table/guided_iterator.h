@@ -4,7 +4,6 @@
 // waits, known only by a stem from its guide, until nothing at hand is sure to
 // come before that stem. Where each entry has its own block, a cell goes back
 // to waiting after each. A short scan then reads the blocks that it returns.
-// Once one has come from the device, the next few are asked for together.
 
 #pragma once
 
@@ -62,7 +61,6 @@ class GuidedIterator : public InternalIterator {
     Guide::Cursor cursor;
     IteratorWrapper entries;  // Null until it is first opened.
     bool sought = false;      // Since Start. If it waits, it needs a step.
-    bool read_ahead = false;  // Since it began to wait.
   };
 
   const IteratorWrapper& current() const { return open_.front()->entries; }
@@ -75,7 +73,6 @@ class GuidedIterator : public InternalIterator {
   void Wait(Lane* lane);
   void Settle();
   void Open(Lane* lane);
-  void ReadAhead();
   void Offer(Lane* lane);
   bool KeyIsLater(const Lane* a, const Lane* b) const;
   bool StemIsLater(const Lane* a, const Lane* b) const;
@@ -97,7 +94,6 @@ class GuidedIterator : public InternalIterator {
 
   size_t opened_ = 0;  // Since the last seek.
   uint64_t lost_nanos_ = 0;
-  size_t cold_opens_ = 0;  // So many more are taken to need the device.
 };
 
 }  // namespace ROCKSDB_NAMESPACE::shale

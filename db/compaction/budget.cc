@@ -66,9 +66,9 @@ uint64_t Budget::MaxColumnBytes() const {
   return 4 * Capacity() / fair_columns_;
 }
 
-// Mapped cells are not compressed, so a sweep brings fewer bytes to a level that is.
-// Such a level is narrower, until the DB is large: draining costs least at the
-// geometric mean of a sweep and the largest level.
+// Mapped cells are not compressed, so a sweep brings fewer bytes to a level
+// that is. Such a level is narrower, until the DB is large: draining costs
+// least at the geometric mean of a sweep and the largest level.
 uint64_t Budget::BaseLevelBytes(size_t families,
                                 const LowerLevels& lower) const {
   const double share = static_cast<double>(l0_size_) /

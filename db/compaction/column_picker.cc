@@ -143,7 +143,8 @@ ColumnPicker::Plan ColumnPicker::MakePlan(
     uint64_t unpaid = UINT64_MAX;
     for (size_t i = 0; i < rents.size(); ++i) {
       const std::vector<uint32_t>& positions = census.columns[i].positions;
-      const uint64_t price = Price(census.held.columns[i]);
+      const uint64_t price =
+          RentToDrain(census.held, census.held.columns[i], now.writing);
       now.columns[i].read_rent = rents[i];
       now.columns[i].busy =
           !positions.empty() &&

@@ -39,6 +39,10 @@ constexpr double kLeastWaste = 0.1;
 // L0 may have this part of that, however much is dead below it.
 constexpr double kWasteOfL0 = 0.15;
 
+// While writes rest nothing refills a column, and compaction threads are idle.
+// With no fixed budget, the time of readers then counts so many times.
+constexpr uint64_t kRestingRent = 4;
+
 uint64_t Waste(const ColumnHoldings& column) {
   return column.repeated_bytes + column.replacing_bytes;
 }
@@ -74,7 +78,7 @@ bool HasTooManyLooseFiles(const Holdings& held, const ColumnHoldings& column) {
 
 std::optional<Cause> OwnCause(const Holdings& held,
                               const ColumnHoldings& column,
-                              const Moment::Column& now) {
+                              const Moment::Column& now, bool writing) {
   if (now.due != Moment::Due::kNo) {
     return Cause::kDue;
   }
@@ -84,7 +88,7 @@ std::optional<Cause> OwnCause(const Holdings& held,
   if (IsMostlyDead(held, column)) {
     return Cause::kGarbage;
   }
-  if (now.read_rent >= Price(column)) {
+  if (now.read_rent >= RentToDrain(held, column, writing)) {
     return Cause::kReads;
   }
   return std::nullopt;
@@ -108,8 +112,8 @@ class Planner {
       DrainForBudget();
     }
     for (const size_t i : free_) {
-      if (const auto cause =
-              OwnCause(held_, held_.columns[i], now_.columns[i])) {
+      if (const auto cause = OwnCause(held_, held_.columns[i], now_.columns[i],
+                                      now_.writing)) {
         Drain(i, *cause);
       }
     }
@@ -283,6 +287,11 @@ uint64_t Price(uint64_t bytes, uint64_t entries) {
 uint64_t Price(const ColumnHoldings& column) {
   return Price(column.bytes + column.base_bytes,
                column.entries + column.base_entries);
+}
+
+uint64_t RentToDrain(const Holdings& held, const ColumnHoldings& column,
+                     bool writing) {
+  return Price(column) / (held.open_ended && !writing ? kRestingRent : 1);
 }
 
 std::vector<Move> Decide(const Holdings& held, const Moment& now) {

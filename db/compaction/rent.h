@@ -131,6 +131,10 @@ struct Move {
 uint64_t Price(uint64_t bytes, uint64_t entries);
 uint64_t Price(const ColumnHoldings& column);
 
+// What reads must have lost to `column` for it to drain.
+uint64_t RentToDrain(const Holdings& held, const ColumnHoldings& column,
+                     bool writing);
+
 // Best first. Empty if there is nothing to do.
 std::vector<Move> Decide(const Holdings& held, const Moment& now);
 

@@ -469,7 +469,7 @@ std::vector<uint32_t> Scheduler::FamiliesBehindFlushes() {
     flush_bound_until_ = now + kFlushBoundFor;
   }
   std::vector<uint32_t> ids;
-  if (now >= flush_bound_until_ || flushes_.BytesPerSecond() == 0) {
+  if (now >= flush_bound_until_.load() || flushes_.BytesPerSecond() == 0) {
     return ids;
   }
   for (const auto& [cfd, idle] : idle_bytes_) {

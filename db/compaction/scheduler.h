@@ -113,6 +113,11 @@ class Scheduler {
     std::atomic<uint64_t> one_pass_rows{0};
     std::atomic<uint64_t> helped_cells{0};
   };
+  // Whether writers have lately waited for flushes, and no compaction runs.
+  bool LendsCompactionThreads() const {
+    return std::chrono::steady_clock::now() < flush_bound_until_.load() &&
+           running_compactions_ == 0;
+  }
   FlushCounts& flush_counts() { return flush_counts_; }
   Upkeep& upkeep() { return upkeep_; }
 
@@ -205,7 +210,8 @@ class Scheduler {
   uint64_t drained_bytes_ = 0;
   DrainMeter drain_;
   FlushMeter flushes_;
-  std::chrono::steady_clock::time_point flush_bound_until_;
+  std::atomic<std::chrono::steady_clock::time_point> flush_bound_until_{
+      std::chrono::steady_clock::time_point()};
   bool paced_by_drains_ = false;
   bool paced_by_flushes_ = false;
   Pacer pacer_;

@@ -1,5 +1,12 @@
 #include "shale/db/flush/crew.h"
 
+#include <linux/ioprio.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -9,8 +16,15 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
+// Of this thread, in each way that an Env can lower it.
+std::array<int64_t, 3> Priorities() {
+  return {sched_getscheduler(0), getpriority(PRIO_PROCESS, 0),
+          syscall(SYS_ioprio_get, IOPRIO_WHO_PROCESS, 0)};
+}
+
 // A task may run long after the flush has ended, so it shares this.
 struct Crew {
+  const std::array<int64_t, 3> priorities = Priorities();
   std::mutex mutex;
   std::condition_variable left;
   const std::function<void()>* help = nullptr;  // Null once it is too late.
@@ -27,7 +41,7 @@ void Help(void* argument) {
   Crew& crew = **ticket;
   std::unique_lock lock(crew.mutex);
   const std::function<void()>* help = crew.help;
-  if (help == nullptr) {
+  if (help == nullptr || Priorities() != crew.priorities) {
     return;
   }
   ++crew.helping;
@@ -44,22 +58,22 @@ void Help(void* argument) {
 
 }  // namespace
 
-void WithIdleFlushThreads(Env* env, int helpers,
-                          const std::function<void()>& own,
-                          const std::function<void()>& help) {
-  const int idle = helpers > 0 ? env->ReserveThreads(helpers, Env::HIGH) : 0;
+void WithIdleThreads(Env* env, Env::Priority pool, int helpers,
+                     const std::function<void()>& own,
+                     const std::function<void()>& help) {
+  const int idle = helpers > 0 ? env->ReserveThreads(helpers, pool) : 0;
   if (idle == 0) {
     own();
     return;
   }
-  env->ReleaseThreads(idle, Env::HIGH);
+  env->ReleaseThreads(idle, pool);
   const auto crew = std::make_shared<Crew>();
   crew->help = &help;
   for (int i = 0; i < idle; ++i) {
-    env->Schedule(Help, new Ticket(crew), Env::HIGH, crew.get(), Discard);
+    env->Schedule(Help, new Ticket(crew), pool, crew.get(), Discard);
   }
   own();
-  env->UnSchedule(crew.get(), Env::HIGH);
+  env->UnSchedule(crew.get(), pool);
   std::unique_lock lock(crew->mutex);
   crew->help = nullptr;
   crew->left.wait(lock, [&] { return crew->helping == 0; });

@@ -168,10 +168,17 @@ Status RowCutter::Cut() {
   };
   const size_t shared = SharedColumns();
   const size_t threads = std::max<size_t>(shared / kCellsPerThread, 1);
-  WithIdleFlushThreads(
-      options.ioptions.env,
-      static_cast<int>(std::min(threads - 1, kMaxHelpers)),
-      [&] { build_to(shared); }, [&] { Help(shared); });
+  // A flush that writers wait for spends most of its time waiting for the disk.
+  Env* const env = options.ioptions.env;
+  const Env::Priority pool = matrix_.scheduler().LendsCompactionThreads() &&
+                                     env->GetBackgroundThreads(Env::HIGH) == 1
+                                 ? Env::LOW
+                                 : Env::HIGH;
+  WithIdleThreads(
+      env, pool,
+      static_cast<int>(
+          std::min(threads - 1, pool == Env::LOW ? 1 : kMaxHelpers)),
+      [&] { build_to(shared); }, [&] { Help(shared, pool); });
   build_to(columns_->size());
   own.Sync();
   if (failed_) {
@@ -205,8 +212,8 @@ size_t RowCutter::SharedColumns() const {
   return last;
 }
 
-// It gives way to a flush that is waiting for a thread.
-void RowCutter::Help(size_t shared) {
+// It gives way to a job that is waiting for a thread.
+void RowCutter::Help(size_t shared, Env::Priority pool) {
   Env* const env = flush_.options.ioptions.env;
   Arena arena;
   const ScopedArenaPtr<InternalIterator> entries(
@@ -214,7 +221,7 @@ void RowCutter::Help(size_t shared) {
   Builder builder(this, entries.get());
   while (builder.TakeColumn(shared)) {
     ++matrix_.scheduler().flush_counts().helped_cells;
-    if (env->GetThreadPoolQueueLen(Env::HIGH) > 0) {
+    if (env->GetThreadPoolQueueLen(pool) > 0) {
       break;
     }
   }

@@ -78,7 +78,7 @@ class RowCutter {
   bool ShouldCut() const;
   bool ShouldBePlain() const;
   size_t SharedColumns() const;
-  void Help(size_t shared);
+  void Help(size_t shared, Env::Priority pool);
 
   const Flush flush_;
   Matrix& matrix_;

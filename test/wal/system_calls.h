@@ -11,7 +11,7 @@
 namespace ROCKSDB_NAMESPACE::shale {
 
 struct SystemCalls {
-  size_t incidental = 0;  // For the heap, or for a contended lock.
+  size_t incidental = 0;   // For the heap, or for a contended lock.
   std::vector<int> other;  // Their numbers.
 };
 

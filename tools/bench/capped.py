@@ -21,7 +21,10 @@ def limits(disk: str) -> cgroups.Limits:
         "blkio.throttle.read_bps_device": f"{disk} {READ_RATE}",
     }
     return cgroups.Limits(
-        "blkio", throttle, "io", {"io.max": f"{disk} wbps={WRITE_RATE} rbps={READ_RATE}"}
+        "blkio",
+        throttle,
+        "io",
+        {"io.max": f"{disk} wbps={WRITE_RATE} rbps={READ_RATE}"},
     )
 
 

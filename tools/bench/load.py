@@ -30,6 +30,7 @@ LONG_LOAD = 4 * GIB
 REST_SECONDS = 20
 
 DATA_PER_MEMORY = 4
+CONFINED_PHASE_MILLIS = 4000
 LEAST_MEMORY = GIB // 8
 
 # Returns the run, and the seconds that its writes took.
@@ -75,7 +76,9 @@ def measure(job: Job, writer: Writer, engine: Engine, site: Site) -> Measurement
         figures[WORST_SECOND] = worst_second(seconds, shape.puts / elapsed)
     figures[SETTLED] = max(log.settled_at() - result.started, elapsed)
     figures[CPU_PER_PUT] = 1e6 * result.cpu_seconds / shape.puts
-    figures |= counts.of_space(site, shape, disk.written(result.disk_bytes), result.peaks)
+    figures |= counts.of_space(
+        site, shape, disk.written(result.disk_bytes), result.peaks
+    )
     return Measurement(figures | counts.of_jobs([log]), log.stats(), seconds)
 
 
@@ -105,4 +108,9 @@ def compare_and_read(job: Job, phase_millis: int = 0, confine: bool = False) -> 
             found = reads.compare(readers, job.shape, phase_millis)
             for name, figures in found.items():
                 results[name].figures |= figures
+            if confine:
+                found = reads.compare(readers, job.shape, CONFINED_PHASE_MILLIS)
+                for name, figures in found.items():
+                    later = {f"{k}, after reads": v for k, v in figures.items()}
+                    results[name].figures |= later
     return results

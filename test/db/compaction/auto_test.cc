@@ -279,6 +279,19 @@ TEST_F(AutoTest, WritersThatOutrunFlushesGetTheirSpeedAndABurstIsFree) {
   EXPECT_TRUE(Eventually([&] { return Stat("write_rate_limit") == 0; }));
 }
 
+TEST_F(AutoTest, ACompactionThreadHelpsAFlushThatWritersWaitFor) {
+  options_.max_background_jobs = 4;
+  options_.write_buffer_size = kMiB;
+  Open("auto");
+  base_env_->SetBackgroundThreads(1, Env::HIGH);
+  device_->table_millis = 50;
+  EXPECT_TRUE(Eventually([&] {
+    FillRandom(200, kValue, 1'000'000'000);
+    return Stat("helped_cells") > 0;
+  }));
+  ExpectModel();
+}
+
 TEST(RoomTest, GuidesGetAPartOfTheMemory) {
   constexpr uint64_t kGiB = kMiB << 10;
   EXPECT_EQ(GuideRoom(UINT64_MAX, 200 * kMiB), 56 * kMiB);

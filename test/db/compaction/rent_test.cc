@@ -146,6 +146,9 @@ TEST(RentTest, ReadsDrainAColumnOnceTheyHavePaidItsPrice) {
   EXPECT_EQ(Moves("column bytes=4M base=20M rent=26M"), "drain 0 for reads");
   EXPECT_EQ(Moves("column bytes=4M base=90M rent=26M"), "");
   EXPECT_EQ(Moves("column rent=1G"), "");
+  EXPECT_EQ(Moves("column bytes=24M rent=7M auto"), "");
+  EXPECT_EQ(Moves("column bytes=24M rent=7M auto resting"),
+            "drain 0 for reads");
 }
 
 TEST(RentTest, GarbageDrainsAColumnThatItWouldHalve) {

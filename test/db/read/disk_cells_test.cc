@@ -142,24 +142,6 @@ TEST_F(DiskCellsTest, ASeekReadsNothingPastItsBoundOrWithoutItsPrefix) {
             3);
 }
 
-TEST_F(DiskCellsTest, AScanOfASlowDiskAsksForItsNextBlocksTogether) {
-  struct SlowReads : EventListener {
-    bool ShouldBeNotifiedOnFileIO() override { return true; }
-    void OnFileReadFinish(const FileOperationInfo&) override {
-      Env::Default()->SleepForMicroseconds(100);
-    }
-  };
-  options_.listeners = {std::make_shared<SlowReads>()};
-  Load(4200);
-  const std::unique_ptr<Iterator> it(db_->NewIterator({}));
-  auto expected = model_.lower_bound(Key(kKeys / 3));
-  it->Seek(expected->first);
-  for (int step = 0; step < 30; ++step, ++expected, it->Next()) {
-    ASSERT_TRUE(it->Valid() && it->value() == expected->second);
-  }
-  EXPECT_NEAR(Stat("blocks_read_ahead"), 35, 10);
-}
-
 TEST_F(DiskCellsTest, DirectIoWritesReadsAndDrainsThem) {
   options_.use_direct_io_for_flush_and_compaction = true;
   options_.use_direct_reads = true;

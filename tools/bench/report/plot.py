@@ -13,7 +13,10 @@ from shape import LOAD
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = {
     "auto": "#0072B2",
-    "shale": "#CC79A7", "stock": "#D55E00", "blobdb": "#009E73"}
+    "shale": "#CC79A7",
+    "stock": "#D55E00",
+    "blobdb": "#009E73",
+}
 
 
 def draw(results: Results, path: Path) -> bool:

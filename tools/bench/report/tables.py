@@ -38,7 +38,7 @@ def figures(results: Results, workload: str, timed: bool = True) -> Table:
     }:
         cells = [results.values(workload, engine, name) for engine in engines]
         cells += [results.ratios(workload, name, ours, other) for ours, other in pairs]
-        if name == reads.MARGIN:
+        if name.startswith(reads.MARGIN):
             cells[len(engines) :] = [[] for _ in pairs]
         if any(cells) and (timed or name not in TIMES):
             rows.append([name, *map(summarize, cells)])
