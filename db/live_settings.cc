@@ -46,6 +46,9 @@ Status ChangeLiveSettings(DB* db, const ParsedSettings& changes) {
   next.max_runs = changes.max_runs ? changes.max_runs : next.max_runs;
   const Sizing sizing = SizingOf(*instance, next);
   instance->live = next;
+  if (instance->tiers != nullptr) {
+    instance->tiers->LimitCells(sizing.l0_size);
+  }
   Header(impl->immutable_db_options().logger, "Shale settings, changed: %s",
          next.ToString().c_str());
   const InstrumentedMutexLock lock(impl->mutex());

@@ -216,9 +216,11 @@ void Reclaimer::NoteReclaimed(const std::string& id, const std::string& place,
       .PermitUncheckedError();
 }
 
-IOStatus Reclaimer::SweepNvm(const std::string& nvm_dir) {
+IOStatus Reclaimer::SweepNvm(const std::string& nvm_dir,
+                             const std::string& spared) {
   std::vector<std::string> names;
   IOStatus failure = ListDirectory(nvm_dir, &names);
+  names.erase(std::remove(names.begin(), names.end(), spared), names.end());
   const std::string prefix = nvm_dir + "/";
   for (const std::string& name : names) {
     NvmNamespace space(prefix + name);
@@ -265,9 +267,10 @@ IOStatus Reclaimer::SweepServer(const std::string& uri,
   return failure;
 }
 
-void ReclaimAtOpen(const std::string& nvm_dir, Logger* log) {
+void ReclaimAtOpen(const std::string& nvm_dir, const std::string& own,
+                   Logger* log) {
   Reclaimer reclaimer;
-  LogSweep(reclaimer, reclaimer.SweepNvm(nvm_dir), nvm_dir, log);
+  LogSweep(reclaimer, reclaimer.SweepNvm(nvm_dir, BaseName(own)), nvm_dir, log);
 }
 
 void ReclaimAtOpen(const RemoteTier& tier, Logger* log) {

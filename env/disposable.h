@@ -27,8 +27,9 @@ bool IsMarkedDisposable(const std::string& db_dir);
 // For one pass over one nvm_dir or server.
 class Reclaimer {
  public:
-  // Each goes on past a namespace that it cannot delete.
-  IOStatus SweepNvm(const std::string& nvm_dir);
+  // Each goes on past a namespace that it cannot delete. `spared` names one
+  // to leave.
+  IOStatus SweepNvm(const std::string& nvm_dir, const std::string& spared = "");
   IOStatus SweepServer(const std::string& uri, remote::Client* client);
 
   // The ids of those that it has deleted.
@@ -51,7 +52,10 @@ class Reclaimer {
 };
 
 // A failure here is only logged.
-void ReclaimAtOpen(const std::string& nvm_dir, Logger* log);
+// `own` is the path of the opening DB's namespace. If that DB is a copy of a
+// removed one, it has yet to take its files from there.
+void ReclaimAtOpen(const std::string& nvm_dir, const std::string& own,
+                   Logger* log);
 void ReclaimAtOpen(const RemoteTier& tier, Logger* log);
 
 }  // namespace ROCKSDB_NAMESPACE::shale

@@ -57,6 +57,16 @@ IOStatus ServerChange::Plan() {
   fresh_ = file_->remote_id.empty();
   new_host_ = !file_->mirror_host.empty() &&
               (file_->mirror_host != self.host || recorded.host != self.host);
+  // An open that is refused must not raise its generation.
+  for (const auto& client : to_->clients()) {
+    remote::NamespaceInfo info;
+    if (const IOStatus s =
+            new_host_ ? client->GetNamespaceInfo(file_->remote_id, &info)
+                      : IOStatus::OK();
+        !s.ok() && !s.IsNotFound()) {
+      return IOStatus::IOError(kNewHostRule, s.ToString());
+    }
+  }
   clears_leavers_ = moving_ || !named.mirror.empty() ||
                     !wanted.mirror.empty() || !file_->stray_servers.empty();
   // A server at a new address has the generation that the DB left it with.
@@ -156,7 +166,12 @@ IOStatus ServerChange::Carry(const Owner& self, std::string settings) {
     }
   }
   s = file_->Write(self.db_path);
-  return s.ok() && !file_->stray_servers.empty() ? RemoveStrays() : s;
+  // Until a new server has filled, the old one has the only second copy.
+  const remote::MirrorStats copies = to_->mirror() != nullptr && !moving_
+                                         ? to_->mirror()->GetStats()
+                                         : remote::MirrorStats{2};
+  const bool filled = copies.servers == 2 && copies.lag_files == 0;
+  return s.ok() && filled && !file_->stray_servers.empty() ? RemoveStrays() : s;
 }
 
 IOStatus ServerChange::TakeFiles() const {

@@ -58,7 +58,7 @@ IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
   Logger* const log = options.log.get();
   s = UnmarkDisposable(tiers->db_dir_);
   if (s.ok() && !options.nvm_dir.empty()) {
-    ReclaimAtOpen(options.nvm_dir, log);
+    ReclaimAtOpen(options.nvm_dir, file.nvm_namespace, log);
   }
   if (s.ok()) {
     s = tiers->namespaces_.Begin(tiers->db_dir_, options.nvm_dir,
@@ -295,6 +295,12 @@ void Tiers::CollectWalsBefore(uint64_t first_live_wal) {
   lock.unlock();
   for (const std::string& name : dead) {
     container_->Remove(name);
+  }
+}
+
+void Tiers::LimitCells(uint64_t bytes) {
+  if (container_ != nullptr) {
+    container_->LimitCells(bytes);
   }
 }
 

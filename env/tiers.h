@@ -99,6 +99,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
 
   Twins& twins() { return twins_; }
 
+  void LimitCells(uint64_t bytes);  // For a new l0_size.
   void TrimFreeList();
   // No flush is expected that could reuse the cells.
   void DropFreeCells();

@@ -196,6 +196,11 @@ bool Container::TryCharge(Slot* slot, uint64_t bytes, bool force) {
   return true;
 }
 
+void Container::LimitCells(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  limits_.cell_bytes = bytes;
+}
+
 IOStatus Container::Charge(Slot* slot, uint64_t size) {
   for (;;) {
     std::unique_lock lock(mutex_);

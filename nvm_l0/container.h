@@ -74,6 +74,7 @@ class Container : public SpareMappings,
     return dir_ + "/" + name;
   }
   const std::string& dir() const { return dir_; }
+  void LimitCells(uint64_t bytes);
   bool huge_steps() const { return limits_.huge_steps; }
   bool recycles() const { return watch_ != nullptr; }
 
@@ -142,7 +143,7 @@ class Container : public SpareMappings,
 
   const std::string dir_;
   const uint64_t generation_;
-  const Limits limits_;
+  Limits limits_;  // Only its `cell_bytes` changes, under the mutex.
   const std::shared_ptr<std::atomic<uint64_t>> device_usage_;
   const std::unique_ptr<OpenWatch> watch_;
   std::atomic<uint64_t> names_{0};

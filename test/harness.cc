@@ -176,10 +176,13 @@ int RunCommand(const std::string& command, std::string* output) {
 }
 
 bool Eventually(const std::function<bool()>& condition) {
-  for (int i = 0; i < 6000 && !condition(); ++i) {
+  for (int i = 0; i < 6000; ++i) {
+    if (condition()) {
+      return true;
+    }
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-  return condition();
+  return false;
 }
 
 DbTest::DbTest() {

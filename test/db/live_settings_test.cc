@@ -36,6 +36,7 @@ TEST_F(LiveSettingsTest, L0GrowsAndShrinksWithoutStoppingWriters) {
     EXPECT_EQ(Stat("l0_size"), 32 * kMiB);
     Load(24);
     EXPECT_GT(Stat("l0_bytes"), 20 * kMiB);
+    EXPECT_EQ(Stat("spilled_files"), 0U);
     ASSERT_OK(Change("l0_size=4M"));
     Load(1);
     EXPECT_LE(Stat("l0_bytes"), 4 * kMiB);

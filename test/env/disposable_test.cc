@@ -76,6 +76,15 @@ TEST_F(DisposableTest, NewDbAtTheSamePathReclaimsOnlyTheOldOne) {
   ExpectModelAt(path_);
 }
 
+TEST_F(DisposableTest, CopyOfARemovedDbKeepsItsDataIfItOpensFirst) {
+  Make();
+  ASSERT_EQ(RunCommand("cp -a " + job_ + " " + disk_ / "copy"), 0);
+  fs::remove_all(job_);
+  ExpectModelAt(disk_ / "copy/db");
+  EXPECT_EQ(Survivors(), 3U);
+  ExpectModelAt(disk_ / "copy/db");
+}
+
 TEST_F(DisposableTest, RenamedDbIsKept) {
   Make();
   fs::rename(job_, disk_ / "renamed");

@@ -102,6 +102,7 @@ class MirrorOverTcpTest : public MirrorTest {
 
 TEST_F(MirrorOverTcpTest, HungServerDelaysOnlyTheCallsThatFindItOut) {
   OpenAndFill(Mirror("remote_timeout_ms=4000"));
+  AwaitTwoCopies();
   server_.Pause();
   ExpectModel();
   EXPECT_GT(Stat("mirror_failovers"), 0U);
@@ -135,7 +136,7 @@ TEST_F(MirrorTest, FileThatOnlyAnAbsentServerMayHaveIsNeverLost) {
   EXPECT_TRUE(FailsWith(TryOpen(Both("remote_timeout_ms=200")),
                         {server_.uri(), "unreachable"}));
   EXPECT_TRUE(
-      FailsWith(TryOpen(OnNvm(SettingsFor(second_) + "remote_timeout_ms=200")),
+      FailsWith(TryOpen(OnNvm(SettingsFor(second_) + "remote_timeout_ms=3000")),
                 {"may be only on " + server_.uri()}));
   for (const char* command : {"salvage --accept_loss ", "check ", "drain "}) {
     EXPECT_TRUE(FailsWith(ToolError(command + path_), {server_.uri()}));
@@ -217,6 +218,25 @@ TEST_F(MirrorTest, DeadServerIsReplacedByOneAtAnotherAddress) {
   EXPECT_EQ(NamespacesOn(second_), 0U);
 }
 
+TEST_F(MirrorTest, ReplacedServerKeepsItsCopyUntilTheNewOneIsFull) {
+  OpenAndFill(Mirror());
+  AwaitTwoCopies();
+  Close();
+  Server third;
+  ASSERT_OK(third.Start());
+  third.Kill();
+  const std::string settings = OnNvm(Remote("remote_mirror=" + third.uri()));
+  Open(settings);
+  EXPECT_EQ(NamespacesOn(second_), 1U);
+  ASSERT_OK(third.Start());
+  EXPECT_TRUE(Eventually([&] {
+    Open(settings);
+    Eventually([&] { return Stat("mirror_lag_files") == 0; });
+    return NamespacesOn(second_) == 0;
+  }));
+  ExpectModel();
+}
+
 TEST_F(MirrorTest, ReadersAndCopiesNeedOneServerAndRemovalNeedsBoth) {
   OpenAndFill(Mirror());
   Flush();
@@ -280,6 +300,9 @@ TEST_F(MirrorTest, AnotherHostNeedsBothServers) {
     EXPECT_TRUE(FailsWith(TryOpen(settings + "remote_timeout_ms=500"),
                           {"another host", second_.uri()}));
   }
+  const uint64_t generation = file.generation;
+  ASSERT_OK(file.Read(path_));
+  EXPECT_EQ(file.generation, generation);
   ASSERT_OK(second_.Start());
   Open(Both());
   Close();

@@ -62,7 +62,9 @@ TEST_F(RowsTest, OnlySkipListsAndAFewHugeValuesTakeASecondPass) {
 TEST_F(RowsTest, IdleFlushThreadsBuildCells) {
   struct Watcher : EventListener {
     void OnTableFileCreated(const TableFileCreationInfo& info) override {
-      last_created = info.table_properties.orig_file_number;
+      if (info.reason == TableFileCreationReason::kFlush) {
+        last_created = info.table_properties.orig_file_number;
+      }
     }
     void OnFlushCompleted(DB*, const FlushJobInfo& info) override {
       EXPECT_EQ(info.file_number, last_created);

@@ -30,9 +30,11 @@ class DiskCellsTest : public DbTest {
   void Load(size_t value_size) {
     options_.table_factory.reset(NewBlockBasedTableFactory(table_));
     Open("auto");
-    FillRandom(kRows * options_.write_buffer_size / value_size, value_size,
-               kKeys);
-    Flush();
+    for (size_t row = 0; row < kRows; ++row) {
+      FillRandom(options_.write_buffer_size * 3 / 4 / value_size, value_size,
+                 kKeys);
+      Flush();
+    }
     ASSERT_OK(db_->PauseBackgroundWork());
     ASSERT_GE(Stat("rows"), kRows);
     ASSERT_GT(Stat("cells"), Stat("rows") * 3 / 2);
