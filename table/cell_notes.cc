@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shale/table/newer_format.h"
 #include "util/coding.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -47,10 +48,8 @@ Status CellNotes::Read(const TableProperties& table,
   Slice bytes = property->second;
   uint64_t version = 0;
   if (GetFixed64(&bytes, &version) && version > kCellNotesVersion) {
-    return Status::NotSupported(
-        file_name + " has cell notes of version " + std::to_string(version) +
-        ", and this Shale reads up to " + std::to_string(kCellNotesVersion) +
-        "; use a newer Shale");
+    return NewerFormat(file_name + " has cell notes of", version,
+                       kCellNotesVersion);
   }
   uint64_t filter = 0;
   uint64_t shadowing_word = 0;

@@ -5,6 +5,7 @@
 
 #include "memory/arena.h"
 #include "shale/table/column_iterator.h"
+#include "shale/table/newer_format.h"
 #include "table/block_based/block_based_table_reader.h"
 #include "table/block_based/reader_common.h"
 #include "table/get_context.h"
@@ -47,10 +48,7 @@ Status CellReader::Wrap(const Slice& file, std::shared_ptr<const void> owner,
   uint64_t offset = 0;
   uint64_t size = 0;
   if (GetFixed64(&words, &version) && version > kRowIndexVersion) {
-    return Status::NotSupported(
-        name + " has row index version " + std::to_string(version) +
-        ", and this Shale reads up to " + std::to_string(kRowIndexVersion) +
-        "; use a newer Shale");
+    return NewerFormat(name + " has row index", version, kRowIndexVersion);
   }
   const uint64_t room = file.size() - BlockBasedTable::kBlockTrailerSize;
   if (!GetFixed64(&words, &offset) || !GetFixed64(&words, &size) ||

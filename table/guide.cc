@@ -1,5 +1,6 @@
 #include "shale/table/guide.h"
 
+#include "shale/table/newer_format.h"
 #include "util/coding.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -35,10 +36,7 @@ const char* DecodeStem(const char* at, const char* end, StemChange* change) {
 Status Guide::Parse(Slice bytes, const std::string& file_name) {
   uint32_t version = 0;
   if (GetFixed32(&bytes, &version) && version > kGuideVersion) {
-    return Status::NotSupported(
-        file_name + " has a guide of version " + std::to_string(version) +
-        ", and this Shale reads up to " + std::to_string(kGuideVersion) +
-        "; use a newer Shale");
+    return NewerFormat(file_name + " has a guide of", version, kGuideVersion);
   }
   uint32_t common_size = 0;
   const auto take = [&](uint64_t size, const char** start) {

@@ -5,6 +5,7 @@
 
 #include "db/blob/blob_index.h"
 #include "db/dbformat.h"
+#include "shale/table/newer_format.h"
 #include "util/coding.h"
 #include "util/xxhash.h"
 
@@ -98,11 +99,9 @@ Status Sketch::Read(const TableProperties& table) {
   Slice bytes = property->second;
   uint32_t version = 0;
   if (GetFixed32(&bytes, &version) && version > kSketchVersion) {
-    return Status::NotSupported(
-        "table " + std::to_string(table.orig_file_number) +
-        " has a sketch of version " + std::to_string(version) +
-        ", and this Shale reads up to " + std::to_string(kSketchVersion) +
-        "; use a newer Shale");
+    return NewerFormat(
+        "table " + std::to_string(table.orig_file_number) + " has a sketch of",
+        version, kSketchVersion);
   }
   if (!GetFixed32(&bytes, &limit) || !GetFixed64(&bytes, &blob_bytes)) {
     return Status::Corruption("a short sketch");

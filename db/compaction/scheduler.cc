@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cmath>
-#include <thread>
 
 #include "db/column_family.h"
 #include "db/compaction/compaction.h"
@@ -19,12 +17,6 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
-
-using std::chrono::milliseconds;
-
-// A row waits this long for a column to start, and this long in all.
-constexpr milliseconds kWaitForStart{50};
-constexpr milliseconds kWaitForRoom{2000};
 
 // The levels follow the budget over about so many seconds.
 constexpr uint64_t kSteadySeconds = 16;
@@ -52,16 +44,6 @@ constexpr double kSoftThrottle = 0.5;
 // such a budget.
 constexpr uint64_t kFirstOpenBudget = uint64_t{1} << 30;
 
-// Writers get a little more than flushes take, so that the disk never rests.
-constexpr double kOverFlushes = 1.05;
-constexpr milliseconds kFlushBoundFor{2000};
-
-// Whether its writers stop once so many more memtables are full.
-bool IsOutOfMemtables(ColumnFamilyData* cfd, int more) {
-  const MutableCFOptions& options = *cfd->GetLatestMutableCFOptions();
-  return cfd->imm()->NumNotFlushed() + more >= options.max_write_buffer_number;
-}
-
 DrainedColumn Describe(Compaction* compaction) {
   const Matrix& matrix = *compaction->immutable_options()->shale_matrix;
   const MutableCFOptions& options = *compaction->mutable_cf_options();
@@ -84,20 +66,6 @@ DrainedColumn Describe(Compaction* compaction) {
       job.amortised ? 0 : version.NumLevelBytes(compaction->output_level());
   job.base_target = matrix.BaseLevelBytes(options);
   return job;
-}
-
-bool IsLive(ColumnFamilyData* cfd) {
-  return !cfd->IsDropped() && cfd->current() != nullptr &&
-         cfd->mem() != nullptr;
-}
-
-bool Compacts(ColumnFamilyData* cfd) {
-  return IsLive(cfd) &&
-         !cfd->GetLatestMutableCFOptions()->disable_auto_compactions;
-}
-
-const Census& CensusOf(ColumnFamilyData* cfd) {
-  return cfd->current()->storage_info()->shale_l0->census();
 }
 
 // An open goes on from the last cell's epoch, and thousands of ingestions could
@@ -138,6 +106,20 @@ void Scheduler::Resize(const Sizing& sizing) {
 }
 
 Scheduler::~Scheduler() = default;
+
+bool Scheduler::IsLive(ColumnFamilyData* cfd) {
+  return !cfd->IsDropped() && cfd->current() != nullptr &&
+         cfd->mem() != nullptr;
+}
+
+bool Scheduler::Compacts(ColumnFamilyData* cfd) {
+  return IsLive(cfd) &&
+         !cfd->GetLatestMutableCFOptions()->disable_auto_compactions;
+}
+
+const Census& Scheduler::CensusOf(ColumnFamilyData* cfd) {
+  return cfd->current()->storage_info()->shale_l0->census();
+}
 
 CellSizes Scheduler::sizes() const {
   return {ceiling_, Scale::OfProcess().min_cell_bytes, medium_};
@@ -410,29 +392,6 @@ void Scheduler::CompactionEnded(Compaction* compaction, bool ok) {
   Refresh();
 }
 
-void Scheduler::CountRuns(Compaction* compaction, const Job& job) {
-  const bool moved = compaction->GetOutputTableProperties().empty() &&
-                     !compaction->edit()->GetNewFiles().empty();
-  if (!moved) {
-    counts_.max_job_bytes =
-        std::max(counts_.max_job_bytes, compaction->CalculateTotalInputSize());
-  }
-  if (!job.move ||
-      compaction->input_version()->storage_info()->shale_l0->census().stacks ==
-          nullptr) {
-    return;
-  }
-  const bool merges = compaction->num_input_levels() > 1;
-  const bool alone = job.Is(Move::Kind::kMerge);
-  counts_.merges += merges ? 1 : 0;
-  counts_.full_merges += merges && compaction->bottommost_level() ? 1 : 0;
-  counts_.merges_for_reads += alone && job.move->cause == Cause::kReads ? 1 : 0;
-  counts_.merges_for_garbage +=
-      alone && job.move->cause == Cause::kGarbage ? 1 : 0;
-  counts_.cuts += alone && compaction->max_compaction_bytes() == 0 ? 1 : 0;
-  counts_.moves += moved ? 1 : 0;
-}
-
 void Scheduler::ColumnDrained(Compaction* compaction, Cause cause) {
   const DrainedColumn job = Describe(compaction);
   // Columns that go early would make L0 seem slow to drain.
@@ -456,75 +415,9 @@ void Scheduler::ColumnDrained(Compaction* compaction, Cause cause) {
       counts_.max_column_job_bytes, compaction->CalculateTotalInputSize());
 }
 
-void Scheduler::WritesStopped(ColumnFamilyData* cfd) {
-  if (medium_ != Medium::kMemory && IsOutOfMemtables(cfd, 0)) {
-    flush_bound_until_ = std::chrono::steady_clock::now() + kFlushBoundFor;
-  }
-}
-
-// A burst that the memtables can take is not slowed.
-std::vector<uint32_t> Scheduler::FamiliesBehindFlushes() {
-  const auto now = std::chrono::steady_clock::now();
-  if (paced_by_flushes_ && pacer_.Pressed()) {
-    flush_bound_until_ = now + kFlushBoundFor;
-  }
-  std::vector<uint32_t> ids;
-  if (now >= flush_bound_until_.load() || flushes_.BytesPerSecond() == 0) {
-    return ids;
-  }
-  for (const auto& [cfd, idle] : idle_bytes_) {
-    if (IsLive(cfd) && IsOutOfMemtables(cfd, 1) &&
-        cfd->imm()->IsFlushPendingOrRunning()) {
-      ids.push_back(cfd->GetID());
-    }
-  }
-  return ids;
-}
-
-bool Scheduler::Pace(ColumnFamilySet* all) {
-  Refresh();
-  // Writers that press against the limit would fill any room in one burst.
-  paced_by_drains_ =
-      must_pace_ || (paced_by_drains_ && past_half_ && pacer_.Pressed());
-  std::optional<std::vector<uint32_t>> ids = FamiliesBehindFlushes();
-  paced_by_flushes_ = !ids->empty();
-  counts_.flush_pacings += paced_by_flushes_ ? 1 : 0;
-  double rate =
-      paced_by_flushes_ ? kOverFlushes * flushes_.BytesPerSecond() : INFINITY;
-  if (paced_by_drains_) {
-    rate = std::min(rate, throttle_ * drain_.BytesPerSecond() / yield_);
-    ids->clear();
-    for (const ColumnFamilyData* cfd : CompactingFamilies()) {
-      ids->push_back(cfd->GetID());
-    }
-  }
-  if (paced_by_drains_ || paced_by_flushes_) {
-    std::sort(ids->begin(), ids->end());
-    if (ids->size() == all->NumberOfColumnFamilies()) {
-      ids.reset();
-    }
-    pacer_.Limit(static_cast<uint64_t>(rate), std::move(ids));
-  } else {
-    pacer_.Lift();
-  }
-  // Without pressure, stock runs one compaction at a time.
-  if (urgency_ < 1 && !hurry_ && !paced_by_drains_) {
-    pressure_.reset();
-  } else if (pressure_ == nullptr) {
-    pressure_ = all->write_controller()->GetCompactionPressureToken();
-  }
-  return must_pace_ && throttle_ < 1;
-}
-
-void Scheduler::JobFailed(const Status& error) {
-  if (must_pace_ && throttle_ <= Budget::kMinThrottle) {
-    pacer_.Fail(error);
-  }
-}
-
 bool Scheduler::PassTime() {
   const auto now = std::chrono::steady_clock::now();
-  if (now - aged_at_ >= milliseconds(900)) {
+  if (now - aged_at_ >= std::chrono::milliseconds(900)) {
     aged_at_ = now;
     allowance_.Age();
     steady_budget_ = steady_budget_ - steady_budget_ / kSteadySeconds +
@@ -544,111 +437,6 @@ void Scheduler::Close() {
   pacer_.Lift();
   pressure_.reset();
   allowance_.Leave();
-}
-
-void Scheduler::AddStats(const Scheduler* scheduler,
-                         std::map<std::string, uint64_t>* stats) {
-  std::map<std::string, uint64_t>& out = *stats;
-  const auto add = [&](const Census& census, size_t columns) {
-    out["rows"] += census.held.rows;
-    out["columns"] += columns;
-    out["cells"] += census.files.size();
-    out["l0_bytes"] += census.held.l0_bytes;
-    out["runs"] = std::max<uint64_t>(
-        out["runs"], census.stacks ? census.stacks->deepest : 0);
-    out["dead_bytes"] +=
-        census.stacks ? static_cast<uint64_t>(census.stacks->dead_bytes) : 0;
-    out["mapped_cells"] += census.mapped_cells;
-    out["guide_bytes"] += census.guide_bytes;
-    out["mapped_bytes"] += census.mapped_bytes;
-  };
-  add(Census(), 0);
-  if (scheduler != nullptr) {
-    for (const auto& [cfd, idle] : scheduler->idle_bytes_) {
-      const auto columns = cfd->ioptions()->shale_matrix->columns();
-      if (IsLive(cfd)) {
-        add(CensusOf(cfd), columns == nullptr ? 0 : columns->size());
-      }
-    }
-  }
-  out["l0_size"] = scheduler ? scheduler->budget() : 0;
-  out["write_rate_limit"] = scheduler ? scheduler->pacer_.rate() : 0;
-  out["paced_writes"] = scheduler ? scheduler->pacer_.waits() : 0;
-  out["one_pass_rows"] =
-      scheduler ? scheduler->flush_counts_.one_pass_rows.load() : 0;
-  out["helped_cells"] =
-      scheduler ? scheduler->flush_counts_.helped_cells.load() : 0;
-
-  const Counts counts = scheduler ? scheduler->counts_ : Counts();
-  out["column_compactions"] = counts.drains;
-  out["parallel_column_compactions"] = counts.parallel_drains;
-  out["split_column_compactions"] = counts.split_drains;
-  for (const auto& [cause, name] : {std::pair(Cause::kBudget, "budget"),
-                                    {Cause::kDue, "marks"},
-                                    {Cause::kReads, "reads"},
-                                    {Cause::kGarbage, "garbage"},
-                                    {Cause::kSpace, "space"},
-                                    {Cause::kLooseFiles, "loose_files"},
-                                    {Cause::kIdleness, "idleness"}}) {
-    out[std::string("drains_for_") + name] =
-        counts.drains_by_cause[static_cast<size_t>(cause)];
-  }
-  out["run_merges"] = counts.merges;
-  out["full_merges"] = counts.full_merges;
-  out["merges_for_reads"] = counts.merges_for_reads;
-  out["merges_for_garbage"] = counts.merges_for_garbage;
-  out["run_cuts"] = counts.cuts;
-  out["run_moves"] = counts.moves;
-  out["max_job_bytes"] = counts.max_job_bytes;
-  out["flush_pacings"] = counts.flush_pacings;
-  out["folds"] = counts.folds;
-  out["sinks"] = counts.sinks;
-  out["max_column_bytes"] = counts.max_column_bytes;
-  out["max_column_job_bytes"] = counts.max_column_job_bytes;
-}
-
-Scheduler::RowTicket::RowTicket(Scheduler* scheduler, uint64_t written_bytes,
-                                uint64_t row_bytes)
-    : scheduler_(scheduler),
-      written_bytes_(written_bytes),
-      bytes_(std::min(row_bytes,
-                      static_cast<uint64_t>(static_cast<double>(written_bytes) *
-                                            scheduler->yield_ * 1.1))) {
-  const uint64_t incoming = scheduler->incoming_bytes_ += bytes_;
-  const auto start = std::chrono::steady_clock::now();
-  auto last_running = start;
-  // Rows of over half of l0_size could never be drained and written at once.
-  while (!scheduler->open_ended() && scheduler->retiring_ == 0 &&
-         incoming <= scheduler->l0_size_ / 2 &&
-         scheduler->drainable_bytes_ + incoming > scheduler->budget_) {
-    const auto now = std::chrono::steady_clock::now();
-    last_running = scheduler->running_compactions_ > 0 ? now : last_running;
-    if (now - last_running > kWaitForStart || now - start > kWaitForRoom) {
-      break;
-    }
-    std::this_thread::sleep_for(milliseconds(1));
-  }
-  scheduler->flushes_.Begin();
-}
-
-Scheduler::RowTicket::~RowTicket() {
-  scheduler_->incoming_bytes_ -= bytes_;
-  scheduler_->flushes_.End(written_bytes_);
-  scheduler_->LookAround();
-}
-
-void Scheduler::RowTicket::Settle(uint64_t row_bytes) {
-  scheduler_->flushed_bytes_ += row_bytes;
-  if (written_bytes_ == 0) {
-    return;
-  }
-  // A small row is mostly fixed cost and says little, so it counts for little.
-  const auto written = static_cast<double>(written_bytes_);
-  const double yield =
-      std::clamp(static_cast<double>(row_bytes) / written, 0.001, 2.0);
-  const double trust =
-      written / (written + static_cast<double>(scheduler_->budget_) / 8);
-  scheduler_->yield_ = scheduler_->yield_ * (1 - trust) + yield * trust;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

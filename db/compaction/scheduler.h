@@ -32,6 +32,8 @@ class WriteControllerToken;
 
 namespace shale {
 
+struct Census;
+
 class Scheduler {
  public:
   Scheduler(Limits limits, const Sizing& sizing, SystemClock* clock);
@@ -183,6 +185,10 @@ class Scheduler {
 
   template <class Predicate>
   bool AnyJob(const Predicate& predicate) const;
+  static bool IsLive(ColumnFamilyData* cfd);
+  static bool Compacts(ColumnFamilyData* cfd);
+  static const Census& CensusOf(ColumnFamilyData* cfd);
+
   bool open_ended() const { return medium_ == Medium::kOpenDisk; }
   std::vector<uint32_t> FamiliesBehindFlushes();
   void ShedCells();

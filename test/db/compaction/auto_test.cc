@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kValue = 2000;
+constexpr size_t kBytes = 2000;
 
 // A disk of `capacity` bytes for the tables under `dir`, which takes
 // `table_millis` to make one.
@@ -83,11 +83,11 @@ class AutoTest : public DbTest {
   double Space() const { return PerLiveByte(BytesBelow(path_, ".sst")); }
   double PerLiveByte(uint64_t bytes) const {
     return static_cast<double>(bytes) /
-           static_cast<double>(model_.size() * kValue);
+           static_cast<double>(model_.size() * kBytes);
   }
 
   void Load(uint64_t mebibytes, uint64_t keys = 1'000'000'000) {
-    FillRandom(mebibytes * kMiB / kValue, kValue, keys);
+    FillRandom(mebibytes * kMiB / kBytes, kBytes, keys);
     Flush();
     Settle();
   }
@@ -111,7 +111,7 @@ TEST_F(AutoTest, NewKeysAreWrittenOnceAndStayAfterAReopen) {
 
 TEST_F(AutoTest, OverwritesDrainOnlyWhatSpaceAsksFor) {
   Open("auto");
-  constexpr uint64_t kKeys = 24 * kMiB / kValue;
+  constexpr uint64_t kKeys = 24 * kMiB / kBytes;
   Load(24, kKeys);
   EXPECT_GT(Stat("drains_for_space"), 0U);
   EXPECT_GT(Stat("cells"), 0U);
@@ -129,7 +129,7 @@ TEST_F(AutoTest, ASweepOverOldKeysIsToldFromOneOverNewKeys) {
   Open("auto");
   const auto sweep = [&](uint64_t odd) {
     uint64_t i = 0;
-    Fill(8000, kValue, [&] { return ++i * 7919 % 8000 * 2 + odd; });
+    Fill(8000, kBytes, [&] { return ++i * 7919 % 8000 * 2 + odd; });
     Flush();
     Settle();
   };
@@ -180,12 +180,12 @@ TEST_F(AutoTest, ABulkLoadStopsMakingGuidesAndDrainsLater) {
 }
 
 TEST_F(AutoTest, ANearlyFullDiskShrinksL0AndGarbageBeforeAnythingFails) {
-  constexpr uint64_t kKeys = 12 * kMiB / kValue;
+  constexpr uint64_t kKeys = 12 * kMiB / kBytes;
   device_->capacity = 20 * kMiB;
   options_.write_buffer_size = 256 * kKiB;
   Open("auto");
   uint64_t i = 0;
-  Fill(kKeys, kValue, [&] { return ++i * 7919 % kKeys; });
+  Fill(kKeys, kBytes, [&] { return ++i * 7919 % kKeys; });
   Load(24, kKeys);
   EXPECT_GT(Stat("drains_for_budget"), 0U);
   EXPECT_LT(Stat("l0_size"), 8 * kMiB);
@@ -268,11 +268,11 @@ TEST_F(AutoTest, WithNvmDirItIsAShareOfThePool) {
 TEST_F(AutoTest, WritersThatOutrunFlushesGetTheirSpeedAndABurstIsFree) {
   Open("auto");
   device_->table_millis = 100;
-  FillRandom(400, kValue);
+  FillRandom(400, kBytes);
   Flush();
   EXPECT_EQ(Stat("flush_pacings"), 0U);
   ASSERT_TRUE(Eventually([&] {
-    FillRandom(200, kValue);
+    FillRandom(200, kBytes);
     return Stat("paced_writes") > 100;
   }));
   EXPECT_GT(Stat("flush_pacings"), 0U);
@@ -286,7 +286,7 @@ TEST_F(AutoTest, ACompactionThreadHelpsAFlushThatWritersWaitFor) {
   base_env_->SetBackgroundThreads(1, Env::HIGH);
   device_->table_millis = 50;
   EXPECT_TRUE(Eventually([&] {
-    FillRandom(200, kValue, 1'000'000'000);
+    FillRandom(200, kBytes, 1'000'000'000);
     return Stat("helped_cells") > 0;
   }));
   ExpectModel();
