@@ -224,7 +224,7 @@ TEST_F(MirrorTest, ReplacedServerKeepsItsCopyUntilTheNewOneIsFull) {
   Close();
   Server third;
   ASSERT_OK(third.Start());
-  third.Kill();
+  ASSERT_EQ(third.Stop(), 0);
   const std::string settings = OnNvm(Remote("remote_mirror=" + third.uri()));
   Open(settings);
   EXPECT_EQ(NamespacesOn(second_), 1U);
