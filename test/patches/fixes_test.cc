@@ -161,6 +161,8 @@ TEST_F(FixesTest, ArchivedWalsExpireByAgeWhenTheClockStepsBack) {
   ShiftedClock clock;
   base_env_ = &clock;
   options_.WAL_ttl_seconds = kHour;
+  // A compaction's purge could come first, and leave the flush's none to do.
+  options_.disable_auto_compactions = true;
   const auto archived_after_a_flush = [&](int64_t shift) {
     clock.shift = shift;
     Put("key", "value");
