@@ -74,6 +74,21 @@ check-java: all jar ## Test the jar, alone and under Kafka Streams
 check-upstream-java: jar ## Run upstream's Java tests on the jar [JAR=stock]
 	java/test/run-upstream $(JAR)
 
+.PHONY: check-clients check-aarch64 bench-flink
+CLIENTS_PREFIX = build/clients/shale
+check-clients: ## Run Flink, Spark, Kafka Streams and three bindings [CLIENTS MODES]
+	$(MAKE) install PREFIX=$(CLIENTS_PREFIX)
+	@tools/dev/install-deps clients
+	test/clients/run.py --prefix $(CLIENTS_PREFIX) $(CLIENTS:%=--client %) $(MODES:%=--mode %)
+
+bench-flink: ## Compare a Flink job with Flink's own RocksDB [DISK_DIR SCALE ROUNDS]
+	$(MAKE) install PREFIX=$(CLIENTS_PREFIX)
+	@tools/bench/flink.py $(BENCH_FLAGS) --prefix $(CLIENTS_PREFIX)
+
+check-aarch64: ## Cross-compile for aarch64, and test that under qemu-user
+	@tools/dev/install-deps build develop aarch64
+	test/aarch64/run --jobs $(JOBS)
+
 soak: dev-deps ## Judge at least 10,000 crash states, and fail each IO call [SEED]
 	$(call build,debug,crash_test limits_test)
 	SHALE_TEST_CELLS=70000 build/debug/bin/limits_test --gtest_filter='*DrainUnaided*'

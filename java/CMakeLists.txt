@@ -53,7 +53,8 @@ foreach(package BZip2 gflags lz4 Snappy Threads uring ZLIB zstd)
   find_package(${package} MODULE REQUIRED)
 endforeach()
 
-add_library(shalejni MODULE EXCLUDE_FROM_ALL jni/shale_jni.cc $<TARGET_OBJECTS:rocksdb-shared>)
+file(GLOB our_natives CONFIGURE_DEPENDS jni/*.cc)
+add_library(shalejni MODULE EXCLUDE_FROM_ALL ${our_natives} $<TARGET_OBJECTS:rocksdb-shared>)
 add_dependencies(shalejni rocksdb-shared)
 target_include_directories(shalejni SYSTEM PRIVATE ${jdk}/include ${jdk}/include/linux)
 target_link_libraries(shalejni PRIVATE shale_code upstream_jni ${components}
