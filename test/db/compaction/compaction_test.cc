@@ -1,78 +1,19 @@
-// How a running DB drains L0, and paces its writers to match.
+// How a running DB drains L0.
 
 #include <atomic>
-#include <chrono>
 #include <cmath>
-#include <future>
 #include <random>
 #include <thread>
 
 #include "rocksdb/concurrent_task_limiter.h"
 #include "rocksdb/listener.h"
-#include "rocksdb/statistics.h"
 #include "rocksdb/utilities/table_properties_collectors.h"
-#include "shale/test/harness.h"
+#include "shale/test/db/compaction/watched_fixture.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-// Watches every compaction, and can hold the first one back.
-class Watcher : public EventListener {
- public:
-  void OnSubcompactionBegin(const SubcompactionJobInfo& job) override {
-    later_parts += job.subcompaction_job_id > 0 ? 1 : 0;
-    if (hold.exchange(false)) {
-      release.get_future().wait();
-    }
-  }
-
-  void OnCompactionCompleted(DB*, const CompactionJobInfo& job) override {
-    const std::lock_guard lock(mutex);
-    reasons.insert(job.compaction_reason);
-    into_l0 += job.output_level == 0 ? 1 : 0;
-    moves_from_l0 +=
-        job.base_input_level == 0 && job.input_files == job.output_files ? 1
-                                                                         : 0;
-  }
-
-  void OnStallConditionsChanged(const WriteStallInfo& stall) override {
-    delays += stall.condition.cur == WriteStallCondition::kDelayed ? 1 : 0;
-  }
-
-  bool Saw(CompactionReason reason) {
-    const std::lock_guard lock(mutex);
-    return reasons.count(reason) > 0;
-  }
-
-  std::atomic<bool> hold{false};
-  std::promise<void> release;
-  std::mutex mutex;
-  std::set<CompactionReason> reasons;
-  std::atomic<int> into_l0{0};
-  std::atomic<int> moves_from_l0{0};
-  std::atomic<int> delays{0};
-  std::atomic<int> later_parts{0};
-};
-
-class CompactionTest : public DbTest {
- protected:
-  CompactionTest() { options_.listeners.push_back(watcher_); }
-
-  uint64_t Property(const std::string& name) {
-    uint64_t value = 0;
-    EXPECT_TRUE(db_->GetIntProperty(name, &value));
-    return value;
-  }
-
-  uint64_t L0Stalls() {
-    std::map<std::string, std::string> stalls;
-    EXPECT_TRUE(db_->GetMapProperty("rocksdb.cf-write-stall-stats", &stalls));
-    return std::stoull(stalls["l0-file-count-limit-stops"]) +
-           std::stoull(stalls["l0-file-count-limit-delays"]);
-  }
-
-  const std::shared_ptr<Watcher> watcher_ = std::make_shared<Watcher>();
-};
+using CompactionTest = WatchedDbTest;
 
 TEST_F(CompactionTest, ColumnsAndWideLevelsCanBeTurnedOff) {
   options_.level_compaction_dynamic_level_bytes = false;
@@ -166,136 +107,6 @@ TEST_F(CompactionTest, JobsAreBoundedWhateverTheKeys) {
     ExpectModel();
   }
   EXPECT_EQ(watcher_->moves_from_l0, 0);
-}
-
-// facebook/rocksdb 10384 and 6889: L0 to L0 merges starve the way down.
-TEST_F(CompactionTest, ManyWritersKeepL0DrainingWithinTheBudget) {
-  Open(OnNvm("l0_size=8M"));
-  std::atomic<uint64_t> most_l0{0};
-  std::atomic<uint64_t> most_limit{0};
-  std::vector<std::thread> writers;
-  for (uint64_t id = 0; id < 8; ++id) {
-    writers.emplace_back([&, id] {
-      std::mt19937_64 random(id);
-      for (int i = 0; i < 2500; ++i) {
-        ASSERT_OK(db_->Put(WriteOptions(), Key(random() % 1'000'000),
-                           Value(i, 4000)));
-        if (id == 0 && i % 10 == 0) {
-          most_l0 = std::max<uint64_t>(most_l0, Stat("l0_bytes"));
-          most_limit = std::max<uint64_t>(most_limit, Stat("write_rate_limit"));
-          std::map<std::string, std::string> now;
-          ASSERT_TRUE(db_->GetMapProperty("shale.stats", &now));
-          ASSERT_LE(Number(now["nvm_bytes"]) - Number(now["nvm_wal_bytes"]),
-                    9 * kMiB);
-        }
-      }
-    });
-  }
-  for (std::thread& writer : writers) {
-    writer.join();
-  }
-  EXPECT_LE(most_l0, 8 * kMiB);
-  EXPECT_GT(most_limit, 0U) << "pacing never began";
-  EXPECT_GT(Stat("column_compactions"), 20U);
-  EXPECT_LE(watcher_->into_l0 * 10, Stat("column_compactions"));
-  EXPECT_EQ(L0Stalls(), 0U);
-  Settle();
-  EXPECT_TRUE(Eventually([&] { return Stat("write_rate_limit") == 0; }));
-  EXPECT_EQ(Property("rocksdb.actual-delayed-write-rate"), 0U);
-}
-
-TEST_F(CompactionTest, StuckCompactionSlowsWritersAndSaysSo) {
-  options_.max_background_jobs = 2;
-  watcher_->hold = true;
-  Open("l0_size=4M");
-  WriteOptions impatient;
-  impatient.no_slowdown = true;
-  Status s;
-  for (uint64_t i = 0; i < 100'000 && watcher_->delays == 0; ++i) {
-    ASSERT_OK(
-        db_->Put(WriteOptions(), Key(i * 7919 % 100'003), Value(i, 1000)));
-  }
-  for (int i = 0; i < 100 && s.ok(); ++i) {
-    s = db_->Put(impatient, "key", Value(i, 100 * kKiB));
-  }
-  EXPECT_TRUE(s.IsIncomplete());
-  EXPECT_GT(watcher_->delays, 0);
-  EXPECT_GT(Stat("write_rate_limit"), 0U);
-  EXPECT_EQ(L0Stalls(), 0U);
-  watcher_->release.set_value();
-  Settle();
-  EXPECT_TRUE(Eventually([&] { return Stat("write_rate_limit") == 0; }));
-}
-
-TEST_F(CompactionTest, RefusedWritesRunUpNoDebt) {
-  options_.max_background_jobs = 2;
-  watcher_->hold = true;
-  Open("l0_size=4M");
-  for (uint64_t i = 0; i < 100'000 && watcher_->delays == 0; ++i) {
-    ASSERT_OK(
-        db_->Put(WriteOptions(), Key(i * 7919 % 100'003), Value(i, 1000)));
-  }
-  WriteOptions impatient;
-  impatient.no_slowdown = true;
-  // Costs rate, but no room in L0 and so little time that even a starved writer
-  // outruns the limit.
-  impatient.disableWAL = true;
-  WriteBatch batch;
-  ASSERT_OK(batch.PutLogData(Value(0, 256 * kKiB)));
-  int taken = 0;
-  int refused = 0;
-  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(30);
-  while (taken < 10 && std::chrono::steady_clock::now() < end) {
-    const Status s = db_->Write(impatient, &batch);
-    refused += s.IsIncomplete() ? 1 : 0;
-    taken += s.ok() && refused > 10'000 ? 1 : 0;
-  }
-  EXPECT_EQ(taken, 10) << "after " << refused << " refusals";
-  EXPECT_GT(Stat("write_rate_limit"), 0U);
-  watcher_->release.set_value();
-  Settle();
-}
-
-TEST_F(CompactionTest, PacingShowsInStocksGaugesAndSparesOtherFamilies) {
-  options_.max_background_jobs = 2;
-  options_.statistics = CreateDBStatistics();
-  watcher_->hold = true;
-  Open("l0_size=8M");
-  ColumnFamilyOptions fifo = options_;
-  fifo.compaction_style = kCompactionStyleFIFO;
-  fifo.write_buffer_size = 64 * kMiB;
-  ColumnFamilyHandle* other = nullptr;
-  ASSERT_OK(db_->CreateColumnFamily(fifo, "other", &other));
-  while (Stat("l0_bytes") < 8 * kMiB && !HasFailure()) {
-    FillRandom(10, 4000);
-  }
-  // One key takes no room in L0, so even a starved writer outruns the limit.
-  WriteBatch batch;
-  const std::string value = Value(0, 64 * kKiB);
-  for (int i = 0; i < 256; ++i) {
-    ASSERT_OK(batch.Put("key", value));
-  }
-  WriteOptions unlogged;
-  unlogged.disableWAL = true;
-  while (Stat("paced_writes") == 0 && Stat("l0_bytes") < 14 * kMiB) {
-    ASSERT_OK(db_->Write(unlogged, &batch));
-  }
-  std::string files;
-  EXPECT_TRUE(db_->GetProperty("rocksdb.num-files-at-level0", &files));
-  EXPECT_EQ(std::stoi(files), options_.level0_slowdown_writes_trigger);
-  EXPECT_GT(options_.statistics->getTickerCount(STALL_MICROS), 0U);
-
-  ASSERT_OK(db_->SetDBOptions({{"delayed_write_rate", "1000"}}));
-  EXPECT_GT(Property("rocksdb.actual-delayed-write-rate"), 64 * kKiB);
-  const uint64_t paced = Stat("paced_writes");
-  for (uint64_t i = 0; i < 200; ++i) {
-    EXPECT_OK(db_->Put(WriteOptions(), other, Key(i), Value(i, 100 * kKiB)));
-  }
-  EXPECT_EQ(Stat("paced_writes"), paced);
-  EXPECT_GT(Stat("write_rate_limit"), 0U);
-  watcher_->release.set_value();
-  Settle();
-  ASSERT_OK(db_->DestroyColumnFamilyHandle(other));
 }
 
 // PDS-Lab/MatrixKV 3: no way to size it for small memtables and SSTs.
