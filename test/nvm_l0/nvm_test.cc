@@ -277,13 +277,16 @@ TEST_F(NvmTest, PlacementMatchesTheSettings) {
     local_cells += file.level == 0 && !linked ? 1 : 0;
   }
   EXPECT_LE(local_cells, Stat("spilled_files"));
-  uint64_t used = 0;
-  for (const char* suffix : {".sst", ".log"}) {
-    for (const auto& [name, size] : FilesBelow(nvm_.path(), suffix)) {
-      used += RoundUpToPage(size);
+  // Free cells go when they have been unused for a while.
+  EXPECT_TRUE(Eventually([&] {
+    uint64_t used = 0;
+    for (const char* suffix : {".sst", ".log"}) {
+      for (const auto& [name, size] : FilesBelow(nvm_.path(), suffix)) {
+        used += RoundUpToPage(size);
+      }
     }
-  }
-  EXPECT_EQ(Stat("nvm_bytes"), used);
+    return Stat("nvm_bytes") == used;
+  }));
 
   Open(OnNvm("nvm_wal=false"));
   EXPECT_FALSE(WalIsOnNvm());

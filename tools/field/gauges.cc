@@ -1,6 +1,8 @@
 // Programs that steer by RocksDB's gauges and limits.
 
+#include <chrono>
 #include <stdexcept>
+#include <thread>
 
 #include "rocksdb/sst_file_manager.h"
 #include "shale/tools/field/programs.h"
@@ -114,11 +116,14 @@ void FifoBesideLeveled(Trial& trial) {
                 }});
   const uint64_t kept = log_bytes / kValueSize / 2;
   uint64_t records = 0;
+  const auto delayed = [&] {
+    return store.Property("rocksdb.actual-delayed-write-rate") > 0;
+  };
   // Returns whether writes are being delayed.
   const auto append = [&] {
     store.Put(records++, kLog);
     store.ExpireBefore(std::max(store.last_version(), kept) - kept, kLog);
-    return store.Property("rocksdb.actual-delayed-write-rate") > 0;
+    return delayed();
   };
   const uint64_t keys = trial.Scaled(90'000);
   double& delayed_beside = trial.Figure("delayed_beside");
@@ -127,6 +132,10 @@ void FifoBesideLeveled(Trial& trial) {
     delayed_beside += i % 4 == 0 && append();
   }
   store.Settle();
+  // A limit outlasts the writers that pressed against it by a second or two.
+  for (int i = 0; i < 1000 && delayed(); ++i) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
   double& delayed_alone = trial.Figure("delayed_alone");
   for (uint64_t i = 0; i < keys; ++i) {
     delayed_alone += append();

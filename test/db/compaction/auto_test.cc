@@ -1,6 +1,7 @@
 // What bounds an L0 that has no fixed budget.
 
 #include <filesystem>
+#include <random>
 #include <thread>
 
 #include "rocksdb/statistics.h"
@@ -158,10 +159,9 @@ TEST_F(AutoTest, GuidesKeepToTheirMemoryInAllDbsTogether) {
   Load(80);
   EXPECT_GT(Stat("drains_for_budget"), 0U);
   EXPECT_TRUE(Eventually([&] {
-    return shale::Stat(first.get(), "guide_bytes") + Stat("guide_bytes") <=
-           kRoom;
+    const uint64_t idle = shale::Stat(first.get(), "guide_bytes");
+    return idle < alone && idle + Stat("guide_bytes") <= kRoom;
   }));
-  EXPECT_LT(shale::Stat(first.get(), "guide_bytes"), alone);
   ExpectModel();
 }
 
@@ -184,9 +184,18 @@ TEST_F(AutoTest, ANearlyFullDiskShrinksL0AndGarbageBeforeAnythingFails) {
   device_->capacity = 20 * kMiB;
   options_.write_buffer_size = 256 * kKiB;
   Open("auto");
+  std::mt19937_64 random(kKeys);
   uint64_t i = 0;
-  Fill(kKeys, kBytes, [&] { return ++i * 7919 % kKeys; });
-  Load(24, kKeys);
+  while (i < 3 * kKeys && !HasFailure()) {
+    Fill(kMiB / kBytes, kBytes,
+         [&] { return (++i <= kKeys ? i * 7919 : random()) % kKeys; });
+    // Writers never quite stop, so they could fill any disk while a job is off
+    // the CPU. Unlike Settle, this does not count as a rest.
+    ASSERT_OK(db_->PauseBackgroundWork());
+    ASSERT_OK(db_->ContinueBackgroundWork());
+  }
+  Flush();
+  Settle();
   EXPECT_GT(Stat("drains_for_budget"), 0U);
   EXPECT_LT(Stat("l0_size"), 8 * kMiB);
   EXPECT_LT(Space(), 1.4);

@@ -23,9 +23,9 @@ TEST_F(CompactionTest, ColumnsAndWideLevelsCanBeTurnedOff) {
     Open(settings);
     FillRandom(12'000, 1000);
     Settle();
-    ExpectModel();
     ColumnFamilyMetaData tree;
     db_->GetColumnFamilyMetaData(&tree);
+    ExpectModel();  // Its reads may pay for more drains.
     return tree.levels[1].size;
   };
   EXPECT_GT(base_level_bytes("l0_size=4M;ablate=stacks,columns"),

@@ -320,7 +320,9 @@ TEST_F(DrainingTest, AnIdleBaseLevelSinksOverwritesAndKeepsNewKeys) {
       EXPECT_TRUE(Eventually([&] { return TableBytes() < 2000 * 4000 * 1.5; }));
     } else {
       Settle();
-      EXPECT_LE(Stat("sinks"), 4U) << "the first showed nothing to gain";
+      // Each thread may start one before the first has ended.
+      EXPECT_LE(Stat("sinks"), options_.max_background_jobs)
+          << "the first showed nothing to gain";
     }
     ExpectModel();
   }

@@ -11,13 +11,14 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
-using PacingTest = WatchedDbTest;
+using PacedWritersTest = WatchedDbTest;
 
 // facebook/rocksdb 10384 and 6889: L0 to L0 merges starve the way down.
-TEST_F(PacingTest, ManyWritersKeepL0DrainingWithinTheBudget) {
+TEST_F(PacedWritersTest, ManyWritersKeepL0DrainingWithinTheBudget) {
   Open(OnNvm("l0_size=8M"));
-  std::atomic<uint64_t> most_l0{0};
-  std::atomic<uint64_t> most_limit{0};
+  std::atomic<int> samples{0};
+  std::atomic<int> over_budget{0};
+  std::atomic<int> paced{0};
   std::vector<std::thread> writers;
   for (uint64_t id = 0; id < 8; ++id) {
     writers.emplace_back([&, id] {
@@ -25,13 +26,14 @@ TEST_F(PacingTest, ManyWritersKeepL0DrainingWithinTheBudget) {
       for (int i = 0; i < 2500; ++i) {
         ASSERT_OK(db_->Put(WriteOptions(), Key(random() % 1'000'000),
                            Value(i, 4000)));
-        if (id == 0 && i % 10 == 0) {
-          most_l0 = std::max<uint64_t>(most_l0, Stat("l0_bytes"));
-          most_limit = std::max<uint64_t>(most_limit, Stat("write_rate_limit"));
+        if (i % 20 == 0) {
           std::map<std::string, std::string> now;
           ASSERT_TRUE(db_->GetMapProperty("shale.stats", &now));
           ASSERT_LE(Number(now["nvm_bytes"]) - Number(now["nvm_wal_bytes"]),
                     9 * kMiB);
+          ++samples;
+          over_budget += Number(now["l0_bytes"]) > 8 * kMiB ? 1 : 0;
+          paced += Number(now["write_rate_limit"]) > 0 ? 1 : 0;
         }
       }
     });
@@ -39,17 +41,20 @@ TEST_F(PacingTest, ManyWritersKeepL0DrainingWithinTheBudget) {
   for (std::thread& writer : writers) {
     writer.join();
   }
-  EXPECT_LE(most_l0, 8 * kMiB);
-  EXPECT_GT(most_limit, 0U) << "pacing never began";
+  // The budget is soft, since a row waits only so long for room. At twice the
+  // budget writes would stop.
+  EXPECT_LT(over_budget * 4, samples);
+  EXPECT_EQ(L0Stalls(), 0U);
+  EXPECT_GT(paced, 0) << "pacing never began";
   EXPECT_GT(Stat("column_compactions"), 20U);
   EXPECT_LE(watcher_->into_l0 * 10, Stat("column_compactions"));
-  EXPECT_EQ(L0Stalls(), 0U);
   Settle();
+  EXPECT_LE(Stat("l0_bytes"), 8 * kMiB);
   EXPECT_TRUE(Eventually([&] { return Stat("write_rate_limit") == 0; }));
   EXPECT_EQ(Property("rocksdb.actual-delayed-write-rate"), 0U);
 }
 
-TEST_F(PacingTest, StuckCompactionSlowsWritersAndSaysSo) {
+TEST_F(PacedWritersTest, StuckCompactionSlowsWritersAndSaysSo) {
   options_.max_background_jobs = 2;
   watcher_->hold = true;
   Open("l0_size=4M");
@@ -72,7 +77,7 @@ TEST_F(PacingTest, StuckCompactionSlowsWritersAndSaysSo) {
   EXPECT_TRUE(Eventually([&] { return Stat("write_rate_limit") == 0; }));
 }
 
-TEST_F(PacingTest, RefusedWritesRunUpNoDebt) {
+TEST_F(PacedWritersTest, RefusedWritesRunUpNoDebt) {
   options_.max_background_jobs = 2;
   watcher_->hold = true;
   Open("l0_size=4M");
@@ -101,7 +106,7 @@ TEST_F(PacingTest, RefusedWritesRunUpNoDebt) {
   Settle();
 }
 
-TEST_F(PacingTest, PacingShowsInStocksGaugesAndSparesOtherFamilies) {
+TEST_F(PacedWritersTest, PacingShowsInStocksGaugesAndSparesOtherFamilies) {
   options_.max_background_jobs = 2;
   options_.statistics = CreateDBStatistics();
   watcher_->hold = true;

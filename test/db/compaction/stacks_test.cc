@@ -37,6 +37,15 @@ class StacksTest : public DbTest {
     Settle();
   }
 
+  // Goes on until a stack has `runs`, since timing decides when columns drain.
+  void LoadToDepth(uint64_t mebibytes, uint64_t runs) {
+    Load(mebibytes);
+    for (uint64_t more = 0; more < mebibytes && Stat("runs") < runs; ++more) {
+      Load(1);
+    }
+    ASSERT_GE(Stat("runs"), runs);
+  }
+
   std::vector<LiveFileMetaData> Runs() const {
     std::vector<LiveFileMetaData> files;
     db_->GetLiveFilesMetaData(&files);
@@ -264,9 +273,8 @@ TEST_F(StacksTest, SortedKeysAreWrittenOnce) {
 TEST_F(StacksTest, UpperRunsHaveFiltersThatLeaveSeeksAlone) {
   options_.prefix_extractor.reset(NewFixedPrefixTransform(Key(0).size() - 2));
   Open(OnNvm());
-  Load(16);
+  LoadToDepth(16, 3);
   ASSERT_OK(db_->SetOptions({{"disable_auto_compactions", "true"}}));
-  ASSERT_GT(Stat("runs"), 2U);
   ForEachTable([&](int level, SstFileReader& table) {
     EXPECT_EQ(table.GetTableProperties()->filter_size > 0, level < 6);
   });
@@ -294,8 +302,7 @@ TEST_F(StacksTest, ReadsOfEachKindMergeTheRunsThatTheyVisit) {
       }};
   Open(OnNvm());
   for (const auto& read : reads) {
-    Load(14);
-    ASSERT_GT(Stat("runs"), 2U);
+    LoadToDepth(14, 3);
     const uint64_t merges = Stat("merges_for_reads");
     EXPECT_TRUE(Eventually([&] {
       const std::unique_ptr<Iterator> it(db_->NewIterator(ReadOptions()));
@@ -335,8 +342,7 @@ TEST_F(StacksTest, StocksTreeTurnsIntoStacksAndBack) {
     Open(OnNvm());
     Settle();
     EXPECT_LT(Written() - before, 2 * kMiB) << "nothing is converted";
-    Load(16);
-    EXPECT_GT(Stat("runs"), 3U);
+    LoadToDepth(16, 4);
     EXPECT_TRUE(dynamic || Stat("run_moves") > 0);
 
     Checkpoint* checkpoint = nullptr;
@@ -354,8 +360,7 @@ TEST_F(StacksTest, StocksTreeTurnsIntoStacksAndBack) {
 TEST_F(StacksTest, AManualCompactionWritesEachByteAboutOnce) {
   options_.max_compaction_bytes = 4 * kMiB;
   Open(OnNvm());
-  Load(20);
-  ASSERT_GT(Stat("runs"), 3U);
+  LoadToDepth(20, 4);
   const uint64_t before = Written();
   ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
   EXPECT_LT(Written() - before, 1.5 * static_cast<double>(RunBytes()));
@@ -418,7 +423,7 @@ TEST_F(StacksTest, AMarkedFileThatIsFirstCutStillGoesDown) {
 
 TEST_F(StacksTest, AReadOnlyDbWaitsForNoMerge) {
   Open(OnNvm());
-  Load(14);
+  LoadToDepth(14, 3);
   Close();
   options_.ttl = 1;
   Env::Default()->SleepForMicroseconds(2'100'000);
@@ -454,8 +459,7 @@ TEST_F(StacksTest, AReleasedSnapshotHasTimestampedFilesRewrittenOnce) {
 
 TEST_F(StacksTest, ExpiredRunsGoToTheBottom) {
   Open(OnNvm());
-  Load(14);
-  ASSERT_GT(Stat("runs"), 2U);
+  LoadToDepth(14, 3);
   EXPECT_TRUE(Eventually([&] {
     EXPECT_OK(db_->SetOptions({{"ttl", "1"}}));
     return Stat("runs") == 1 && Stat("cells") == 0;
