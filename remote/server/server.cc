@@ -213,6 +213,7 @@ class RunningServer final : public Server {
     worker.stream = stream.get();
     auto handler = std::make_unique<Handler>(&context_, &sessions_, transport,
                                              std::move(stream));
+    ++context_.metrics.connections;  // Before the client can hear of it.
     IOStatus s = StartThread(
         "shale:serve",
         [this, &worker, owned = handler.get()] {
@@ -221,8 +222,8 @@ class RunningServer final : public Server {
         &worker.thread);
     if (s.ok()) {
       static_cast<void>(handler.release());
-      ++context_.metrics.connections;
     } else {
+      --context_.metrics.connections;
       workers_.pop_back();
     }
     return s;
