@@ -47,6 +47,7 @@ FLAGS = {
     "file_checksum_impl": "crc32c",
 }
 MAX_RUNS = {"auto": 3, "disk": 2, "nvm": 3, "remote": 6}
+MOST_DBS = 4
 SCALE = {"SHALE_TEST_MIN_CELL_BYTES": "12288", "SHALE_TEST_JOB_BYTES": "150000"}
 
 
@@ -57,6 +58,35 @@ def counters(db):
             total.update({k: int(v) for k, v in re.findall(r"(\w+)=(\d+)", line)})
     total["partial_merges"] = total["run_merges"] - total["full_merges"]
     return total
+
+
+def stress_one_db(args, extra, settings, root):
+    db = root / "db"
+    expected = root / "expected"
+    expected.mkdir(parents=True)
+    flags = FLAGS | {"db": db, "expected_values_dir": expected}
+
+    def stress(fifths, variable, **more):
+        more["ops_per_thread"] = args.ops * fifths // 5
+        words = [f"--{k}={v}" for k, v in (flags | more).items()]
+        return subprocess.run(
+            [args.db_stress, *words, *extra],
+            env=os.environ | SCALE | {"SHALE_OPTIONS": variable},
+            check=False,
+        ).returncode
+
+    # The runs of stock's tree are at the top, and must be moved down.
+    static = {"level_compaction_dynamic_level_bytes": 0}
+    status = stress(1, "", **static)
+    flags["destroy_db_initially"] = 0
+    # One run takes its settings as a URI, and the others from the variable.
+    if args.place == "nvm":
+        flags["fs_uri"], settings = f"shale://{settings}", ""
+    # Rows with range tombstones are never folded.
+    folding = {"delrangepercent": 0, "delpercent": 6, "flush_one_in": 400}
+    status = status or stress(2, settings, **folding, **static)
+    status = status or stress(2, settings)
+    return status, counters(db)
 
 
 def main():
@@ -88,34 +118,15 @@ def main():
             server = stack.enter_context(serve(Path(args.db_stress).parent, Path(disk)))
             settings += f";remote={server.uri}"
             wanted += ["remote_one_sided_reads", "remote_rpc_reads"]
-        db = Path(disk) / "db"
-        expected = Path(disk) / "expected"
-        expected.mkdir()
-        flags = FLAGS | {"db": db, "expected_values_dir": expected}
-
-        def stress(fifths, variable, **more):
-            more["ops_per_thread"] = args.ops * fifths // 5
-            words = [f"--{k}={v}" for k, v in (flags | more).items()]
-            return subprocess.run(
-                [args.db_stress, *words, *extra],
-                env=os.environ | SCALE | {"SHALE_OPTIONS": variable},
-                check=False,
-            ).returncode
-
-        # The runs of stock's tree are at the top, and must be moved down.
-        static = {"level_compaction_dynamic_level_bytes": 0}
-        status = stress(1, "", **static)
-        flags["destroy_db_initially"] = 0
-        # One run takes its settings as a URI, and the others from the variable.
-        if args.place == "nvm":
-            flags["fs_uri"], settings = f"shale://{settings}", ""
-        # Rows with range tombstones are never folded.
-        folding = {"delrangepercent": 0, "delpercent": 6, "flush_one_in": 400}
-        status = status or stress(2, settings, **folding, **static)
-        status = status or stress(2, settings)
-        seen = counters(db)
+        # Timing decides some paths, so further DBs are stressed until each has run.
+        seen = Counter()
+        for number in range(MOST_DBS):
+            status, more = stress_one_db(args, extra, settings, Path(disk, str(number)))
+            seen += more
+            missing = [name for name in wanted if seen[name] == 0]
+            if status != 0 or not missing:
+                break
     print({name: seen[name] for name in wanted})
-    missing = [name for name in wanted if seen[name] == 0]
     if status != 0 or missing:
         sys.exit(f"db_stress exited with {status}; counters at zero: {missing}")
 
