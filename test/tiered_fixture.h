@@ -31,6 +31,9 @@ inline uint64_t FilesOn(const remote::TestServer& server,
   return files;
 }
 
+// For a test that waits for calls to fail. It calls MoveToTmpfs first.
+inline const std::string kShortTimeout = "remote_timeout_ms=2000;";
+
 class TieredDbTest : public DbTest {
  protected:
   explicit TieredDbTest(const std::string& transport = "shm")
@@ -41,6 +44,14 @@ class TieredDbTest : public DbTest {
 
   std::string Remote(const std::string& more = "") const {
     return SettingsFor(server_) + more;
+  }
+
+  // Starts `server` over on tmpfs, where a healthy one keeps to a short
+  // timeout.
+  static void MoveToTmpfs(remote::TestServer* server) {
+    ASSERT_EQ(server->Stop(), 0);
+    server->UseTmpfs();
+    ASSERT_OK(server->Start());
   }
 
   // Leaves data on the server, in cells and in the WAL.

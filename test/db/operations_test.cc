@@ -325,7 +325,8 @@ TEST_F(OperationsTest, RepairThatLosesTheServerMustBeRunAgain) {
    private:
     remote::TestServer* const server_;
   };
-  OpenAndFill("remote_timeout_ms=1000");
+  MoveToTmpfs(&server_);
+  OpenAndFill(kShortTimeout);
   Close();
   const auto env =
       NewCompositeEnv(std::make_shared<KillsAtTheFirstTable>(&server_));

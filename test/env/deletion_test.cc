@@ -304,7 +304,7 @@ TEST_F(DeletionTest, RefusedDestroyDeletesNothing) {
   WriteFile(path_ + "/SHALE", text);
   ASSERT_OK(client->OpenWriter(infos[0].id, {"host", "clone", 3}, &lease));
   expect_refused("has a writer");
-  lease.reset();
+  ASSERT_OK(lease->Close());
   ExpectModelAt(path_);
 
   options_.sst_file_manager.reset(

@@ -101,6 +101,8 @@ class MirrorOverTcpTest : public MirrorTest {
 };
 
 TEST_F(MirrorOverTcpTest, HungServerDelaysOnlyTheCallsThatFindItOut) {
+  MoveToTmpfs(&server_);
+  MoveToTmpfs(&second_);
   OpenAndFill(Mirror("remote_timeout_ms=4000"));
   AwaitTwoCopies();
   server_.Pause();
@@ -127,6 +129,7 @@ TEST_F(MirrorOverTcpTest, TwoNamesForOneServerAreRefused) {
 }
 
 TEST_F(MirrorTest, FileThatOnlyAnAbsentServerMayHaveIsNeverLost) {
+  MoveToTmpfs(&second_);
   GoOnWithoutSecond();
   server_.Kill();
   ASSERT_OK(second_.Start());

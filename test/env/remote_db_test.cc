@@ -58,9 +58,12 @@ TEST_P(TransportTest, DbSpansAllThreeTiers) {
   EXPECT_GT(Stat("nvm_bytes"), 0U);
   ExpectPlacement(1);
   ASSERT_OK(TryOpen());
-  ExpectModel();
   const bool has_pool = GetParam() == "shm" || GetParam() == "rdma";
-  EXPECT_EQ(Stat("remote_one_sided_reads") > 0, has_pool);
+  // Another thread learns what is in the pool.
+  EXPECT_TRUE(Eventually([&] {
+    ExpectModel();
+    return (Stat("remote_one_sided_reads") > 0) == has_pool;
+  }));
   EXPECT_TRUE(has_pool || Stat("remote_rpc_reads") > 0);
   ASSERT_OK(db_->VerifyChecksum());
   Close();
@@ -154,7 +157,8 @@ TEST_F(RemoteDbTest, KillingTheServerLosesNothing) {
 }
 
 TEST_F(RemoteDbTest, OutageIsARetryableErrorAndThenTheDbResumes) {
-  OpenAndFill("remote_timeout_ms=1000");
+  MoveToTmpfs(&server_);
+  OpenAndFill(kShortTimeout);
   CompactRangeOptions all;
   ASSERT_OK(db_->CompactRange(all, nullptr, nullptr));
   Put("during", "the outage");
@@ -181,7 +185,8 @@ TEST_F(RemoteDbTest, OutageIsARetryableErrorAndThenTheDbResumes) {
 }
 
 TEST_F(RemoteDbTest, UnreachableServerFailsEveryOpenAndChangesNothing) {
-  OpenAndFill("remote_timeout_ms=1000");
+  MoveToTmpfs(&server_);
+  OpenAndFill(kShortTimeout);
   Close();
   ASSERT_EQ(server_.Stop(), 0);
   const auto files = FilesBelow(disk_.path());
@@ -197,9 +202,10 @@ TEST_F(RemoteDbTest, UnreachableServerFailsEveryOpenAndChangesNothing) {
   options_.best_efforts_recovery = false;
 
   TestServer other;
+  other.UseTmpfs();
   ASSERT_OK(other.Start());
-  EXPECT_TRUE(FailsWith(TryOpen(SettingsFor(other) + "remote_timeout_ms=1000"),
-                        {server_.uri()}));
+  EXPECT_TRUE(
+      FailsWith(TryOpen(SettingsFor(other) + kShortTimeout), {server_.uri()}));
   ASSERT_OK(server_.Start());
   ExpectModelAt(path_);
 }

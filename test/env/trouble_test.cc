@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "rocksdb/listener.h"
+#include "shale/db/scale.h"
 #include "shale/env/tiers.h"
 #include "shale/test/tiered_fixture.h"
 
@@ -124,7 +125,8 @@ TEST_P(StoppageTest, ServerWithAFullDisk) {
 }
 
 TEST_P(StoppageTest, ServerAway) {
-  OpenWith("remote_timeout_ms=500");
+  MoveToTmpfs(&server_);
+  OpenWith(kShortTimeout);
   server_.Kill();
   ExpectRefusedFor(server_.uri());
   // L0 only grows, so a manual flush comes to wait too.
@@ -151,7 +153,8 @@ TEST_P(StoppageTest, LeaseLost) {
 
 TEST_P(StoppageTest, ServerAwayFromFlushes) {
   options_.compaction_style = kCompactionStyleUniversal;
-  OpenWith("remote_timeout_ms=500;remote_min_level=0");
+  MoveToTmpfs(&server_);
+  OpenWith(kShortTimeout + "remote_min_level=0");
   server_.Kill();
   ExpectRefusedFor(server_.uri());
   ASSERT_OK(server_.Start());
@@ -180,7 +183,8 @@ class OutageTest : public TieredDbTest {
   void OpenWithManyFiles() {
     options_.target_file_size_base = 32 * kKiB;
     options_.disable_auto_compactions = true;
-    Open(Remote("remote_timeout_ms=500"));
+    MoveToTmpfs(&server_);
+    Open(Remote(kShortTimeout));
     Rewrite();
     ASSERT_GE(Stat("remote_files"), 20U);
   }
@@ -320,7 +324,10 @@ TEST_F(ForkTest, ChildOfAKilledWriterHoldsNothing) {
 }
 
 TEST_F(ForkTest, ChildKeepsReadingCellsThatItsParentHasDropped) {
+  // A mutex that its thread held at the fork would stay locked in the child.
+  Scale::OfProcess().upkeep = false;
   Open(OnNvm());
+  Scale::OfProcess().upkeep = true;
   FillRandom(300, 4000);
   Flush();
   Settle();

@@ -181,7 +181,6 @@ TEST_P(Conformance, DeletedFileStaysReadableUntilClosed) {
   EXPECT_TRUE(Reads(*file, data, 0, data.size()));
 
   server_.Stop();
-  server_.options().file_grace = Millis(3000);
   ASSERT_OK(server_.Start());
   EXPECT_TRUE(Reads(*file, data, 0, data.size()));
   EXPECT_EQ(server_.Metric("stored_bytes"), data.size() + 3);

@@ -107,6 +107,7 @@ TEST_P(Crash, LossOfSyncedBytesIsReported) {
 }
 
 TEST_P(Crash, OutageIsARetryableErrorAndPasses) {
+  server_.UseTmpfs();
   Start(Millis(3000));
   ASSERT_OK(Put(*space_, "file", "contents"));
   const auto reader = Open(*space_, "file");
@@ -132,6 +133,7 @@ TEST_P(Crash, OutageIsARetryableErrorAndPasses) {
 }
 
 TEST_P(Crash, CallsToAHungServerEnd) {
+  server_.UseTmpfs();
   Start(Millis(3000));
   const auto file = Create("file");  // Being written, so not in the pool.
   ASSERT_OK(Append(*file, "contents"));
@@ -225,6 +227,7 @@ TEST_P(Failure, DeadWriterIsReplacedAndFenced) {
 
 TEST_P(Failure, SilentWriterLosesItsLease) {
   server_.options().session_timeout = Millis(2500);
+  server_.UseTmpfs();
   Start();
   Empty empty;
   const auto silent = NewLink();

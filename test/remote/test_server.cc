@@ -26,8 +26,7 @@ std::string Variable(const char* name, const char* fallback) {
 std::string RdmaHost() { return Variable("SHALE_TEST_RDMA_HOST", ""); }
 
 // The directory must leave room for a socket's name.
-std::string MakeTempDir() {
-  const std::string base = Variable("TMPDIR", "/tmp");
+std::string MakeTempDir(const std::string& base) {
   std::string path = (base.size() < 64 ? base : "/tmp") + "/shale-XXXXXX";
   return mkdtemp(path.data()) != nullptr ? path : "";
 }
@@ -54,7 +53,7 @@ bool Eventually(const std::function<bool()>& condition) {
 }
 
 TestServer::TestServer(std::string transport, Mode mode)
-    : mode_(mode), temp_dir_(MakeTempDir()) {
+    : mode_(mode), temp_dir_(MakeTempDir(Variable("TMPDIR", "/tmp"))) {
   options_.dir = temp_dir_ + "/server";
   options_.memory = 64 << 20;
   options_.metrics_listen = "127.0.0.1:0";
@@ -70,8 +69,10 @@ TestServer::TestServer(std::string transport, Mode mode)
 TestServer::~TestServer() {
   server_.reset();
   Reap(SIGKILL);
-  if (!temp_dir_.empty()) {
-    RemoveTree(temp_dir_).PermitUncheckedError();
+  for (const std::string& dir : {temp_dir_, tmpfs_dir_}) {
+    if (!dir.empty()) {
+      RemoveTree(dir).PermitUncheckedError();
+    }
   }
 }
 
@@ -81,6 +82,10 @@ void TestServer::UseSecret() {
     options_.secret_file = temp_dir_ + "/secret";
     std::ofstream(options_.secret_file) << FormatFileId(random) << "\n";
   }
+}
+
+void TestServer::UseTmpfs() {
+  options_.dir = tmpfs_dir_ = MakeTempDir("/dev/shm");
 }
 
 IOStatus TestServer::Start() {

@@ -36,6 +36,9 @@ class TestServer {
   // memory starts as 64 MiB, and only tls and rdma start with a secret.
   ServerOptions& options() { return options_; }
   void UseSecret();
+  // Gives the next Start an empty directory on tmpfs. A busy disk can take
+  // longer over one sync than a short timeout allows.
+  void UseTmpfs();
 
   // Starts the server, or starts it again with the same directory and URI.
   IOStatus Start();
@@ -53,7 +56,7 @@ class TestServer {
   const std::string& uri() const { return options_.listen.front(); }
   const std::string& secret_file() const { return options_.secret_file; }
   ClientOptions client_options() const;
-  // For the test's own files; the server's directory is inside it.
+  // For the test's own files; the server's directory starts inside it.
   const std::string& temp_dir() const { return temp_dir_; }
 
   // A metric by its name after "shale_server_", or UINT64_MAX if there is none.
@@ -67,6 +70,7 @@ class TestServer {
 
   const Mode mode_;
   std::string temp_dir_;
+  std::string tmpfs_dir_;
   ServerOptions options_;
   uint16_t metrics_port_ = 0;
   std::unique_ptr<Server> server_;
