@@ -14,20 +14,18 @@ set(SHALE_SOURCE_DIR ${PROJECT_SOURCE_DIR})
 enable_testing()
 include(cmake/Targets.cmake)
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(PMEM2 REQUIRED IMPORTED_TARGET libpmem2)
-
 foreach(folder api db db/write db/flush db/compaction db/read table env wal nvm_l0 base)
   string(REPLACE / _ name shale_${folder})
   shale_folders(sources ${name} ${folder})
   shale_component(${name} ${sources})
 endforeach()
-target_link_libraries(shale_nvm_l0 PUBLIC PkgConfig::PMEM2)
+target_link_libraries(shale_base PUBLIC ${CMAKE_DL_LIBS})
 add_subdirectory(remote)
 
 get_property(components GLOBAL PROPERTY SHALE_COMPONENTS)
 target_link_libraries(rocksdb-shared PRIVATE shale_headers ${components})
 target_link_options(rocksdb-shared PRIVATE LINKER:--no-undefined)
+include(cmake/StaticLibrary.cmake)
 add_subdirectory(java)
 
 add_subdirectory(tools/shale)

@@ -17,15 +17,14 @@ bench_one = $(BENCH) --workloads $(1) --rounds $(or $(ROUNDS),3) --fresh --out b
 BENCH_JAR = $(if $(WORKLOADS),$(findstring ycsb,$(WORKLOADS)),$(filter full ssd,$(PROFILE)))
 
 # $(call build,PRESET,TARGETS)
-build = cmake --preset $(1) --log-level=WARNING && \
-	cmake --build build/$(1) --parallel $(JOBS) --target $(2)
+build = tools/dev/configure $(1) && cmake --build build/$(1) --parallel $(JOBS) --target $(2)
 
 .NOTPARALLEL:
-.PHONY: all help deps dev-deps stock demo install package test check check-install lint format \
+.PHONY: all help deps dev-deps stock demo install portable-toolchain package test check check-install lint format \
 	fuzz refresh check-upstream soak crashtest bench bench-wal \
 	bench-field bench-load bench-deep-l0 bench-memtable bench-remote clean
 
-all: deps ## Build the library and its tools in build/release
+all: deps ## Build the library and its tools in build/release [PORTABLE=0]
 	$(call build,release,all)
 
 help: ## List these targets
@@ -43,8 +42,12 @@ demo: all ## Run one load on stock behaviour, with auto and on NVM [NVM_DIR DISK
 install: all jar ## Install under PREFIX
 	cmake --install build/release --prefix '$(PREFIX)'
 
-package: all jar ## Build a .deb and a tarball in build/packages
-	@tools/dev/install-deps package
+portable-toolchain: deps
+	@toolchain=$$(tools/dev/toolchain.py) && test -n "$$toolchain" || { \
+		echo 'Packages need the portable toolchain: x86-64, apt, one of micromamba,' \
+			'mamba and conda, and no PORTABLE=0. `make install` works without it.' >&2; exit 1; }
+
+package: portable-toolchain all jar ## Build a .deb and a tarball in build/packages
 	packaging/make-packages
 
 test: lint check-install ## Everything that CI runs
@@ -58,6 +61,7 @@ check: dev-deps ## Build and run the tests [PRESET=debug|asan|tsan|release]
 		--no-tests=error $(if $(filter asan tsan,$(PRESET)),--label-exclude guest)
 
 check-install: package ## Use the packages from outside the checkout, beside stock RocksDB
+	@tools/dev/install-deps package
 	test/dropin/install_test.py
 
 .PHONY: jar install-maven check-java check-upstream-java

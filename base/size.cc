@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
+#include <locale>
+#include <sstream>
 
 #include "util/string_util.h"
 
@@ -17,11 +18,14 @@ std::optional<uint64_t> ParseSize(const std::string& text) {
       std::isdigit(static_cast<unsigned char>(lower[0])) == 0) {
     return std::nullopt;
   }
+  const size_t end =
+      std::min(lower.find_first_not_of(".0123456789"), lower.size());
+  // GCC 8's from_chars takes no double.
+  std::istringstream digits(lower.substr(0, end));
+  digits.imbue(std::locale::classic());
   double number = 0;
-  const char* const end = lower.data() + lower.size();
-  const auto [rest, error] =
-      std::from_chars(lower.data(), end, number, std::chars_format::fixed);
-  std::string unit = trim(std::string(rest, end));
+  const bool parsed = digits >> number && digits.eof();
+  std::string unit = trim(lower.substr(end));
   const size_t power =
       unit.empty() ? std::string::npos : std::string("kmgt").find(unit[0]);
   if (power != std::string::npos) {
@@ -31,8 +35,7 @@ std::optional<uint64_t> ParseSize(const std::string& text) {
     return std::nullopt;
   }
   // The cap leaves room for the multiples of a budget that size the levels.
-  if (error != std::errc() || (!unit.empty() && unit != "b") ||
-      number > 0x1p56) {
+  if (!parsed || (!unit.empty() && unit != "b") || number > 0x1p56) {
     return std::nullopt;
   }
   return static_cast<uint64_t>(number);

@@ -26,7 +26,7 @@ set(USE_RTTI ON CACHE STRING "")
 set(PORTABLE 1 CACHE STRING "")
 # CMAKE_CXX_COMPILER_LAUNCHER runs ccache; upstream would run it a second time.
 set(CCACHE_FOUND OFF CACHE BOOL "")
-# Upstream would take the static liburing, and export it over a program's own.
+# Upstream would take the system's static liburing, and export it over a program's own.
 find_library(SHALE_URING_LIBRARY uring)
 set(uring_LIBRARIES ${SHALE_URING_LIBRARY} CACHE FILEPATH "" FORCE)
 add_subdirectory(${UPSTREAM_DIR} upstream EXCLUDE_FROM_ALL)

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "monitoring/instrumented_mutex.h"
+#include "shale/base/cpu.h"
 #include "shale/db/instance.h"
 #include "shale/db/overrides.h"
 #include "shale/env/requests.h"
@@ -90,8 +91,10 @@ enum class Step { kCheck, kWrite, kRead };
 
 Status Examine(Env* env, const std::string& dbname, Step step,
                Findings* found) {
-  Status s =
-      ResolveDirectory(env->GetFileSystem().get(), dbname, &found->db_dir);
+  Status s = CheckCpu();
+  if (s.ok()) {
+    s = ResolveDirectory(env->GetFileSystem().get(), dbname, &found->db_dir);
+  }
   if (s.ok()) {
     s = FindSettings(env, dbname, found);
   }

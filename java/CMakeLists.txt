@@ -67,12 +67,29 @@ target_link_options(shalejni PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
 set_target_properties(shalejni PROPERTIES INSTALL_RPATH "" LINK_DEPENDS ${exports}
   LIBRARY_OUTPUT_DIRECTORY ${out}/native/linux-${CMAKE_SYSTEM_PROCESSOR})
 
+# The loader looks for these in /proc/cpuinfo.
+set(cpu_features)
+if("-march=x86-64-v2" IN_LIST SHALE_CPU_FLAGS)
+  list(APPEND cpu_features cx16 popcnt sse4_1 sse4_2 ssse3)
+endif()
+if("-mpclmul" IN_LIST SHALE_CPU_FLAGS)
+  list(APPEND cpu_features pclmulqdq)
+endif()
+list(JOIN cpu_features " " cpu_features)
+set(cpu_file ${out}/native/linux-${CMAKE_SYSTEM_PROCESSOR}/cpu-features)
+file(CONFIGURE OUTPUT ${cpu_file} CONTENT "${cpu_features}")
+
+file(REMOVE_RECURSE ${out}/licenses)
+if(SHALE_PORTABLE_DIR)
+  file(COPY ${SHALE_PORTABLE_DIR}/licenses DESTINATION ${out})
+endif()
+
 file(GLOB_RECURSE our_java CONFIGURE_DEPENDS src/*.java)
 add_custom_command(OUTPUT ${jar}
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${out}/target
   COMMAND ${SHALE_MAVEN} --batch-mode --quiet --file ${CMAKE_CURRENT_SOURCE_DIR}/pom.xml
     -Dshale.build=${out} package
-  DEPENDS shalejni ${out}/upstream-classes.stamp ${our_java} pom.xml
+  DEPENDS shalejni ${out}/upstream-classes.stamp ${our_java} pom.xml ${cpu_file}
     ${SHALE_SOURCE_DIR}/LICENSE ${SHALE_SOURCE_DIR}/NOTICE
   COMMENT "Packing shale-rocksdbjni.jar" VERBATIM)
 add_custom_target(jar DEPENDS ${jar})

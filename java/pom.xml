@@ -37,6 +37,10 @@
         <targetPath>META-INF/native</targetPath>
       </resource>
       <resource>
+        <directory>${shale.build}/licenses</directory>
+        <targetPath>META-INF/licenses</targetPath>
+      </resource>
+      <resource>
         <directory>..</directory>
         <targetPath>META-INF</targetPath>
         <includes>

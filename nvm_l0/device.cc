@@ -66,6 +66,9 @@ IOStatus ProbeDevice(const std::string& dir, bool allow_volatile,
   }
   std::unique_ptr<WritableMapping> mapping;
   const IOStatus s = WritableMapping::Map(fd, dir, kPageSize, &mapping);
+  if (s.IsNotSupported()) {
+    return s;
+  }
   if (!s.ok()) {
     return IOStatus::InvalidArgument("nvm_dir " + dir + " cannot be mapped (" +
                                      s.ToString() +

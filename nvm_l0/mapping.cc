@@ -1,7 +1,6 @@
 #include "shale/nvm_l0/mapping.h"
 
 #include <fcntl.h>
-#include <libpmem2.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,11 +8,18 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <mutex>
 #include <set>
 
 #include "shale/base/address_space.h"
+#include "shale/nvm_l0/libpmem2.h"
+
+// Of Linux 5.14, which glibc 2.28 does not know.
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
@@ -64,10 +70,11 @@ pmem2_map* CacheLineMap() {
     alignas(kPageSize) static char page[kPageSize];
     pmem2_source* source = nullptr;
     pmem2_map* declared = nullptr;
-    if (pmem2_source_from_anon(&source, sizeof(page)) == 0) {
-      pmem2_map_from_existing(&declared, source, page, sizeof(page),
-                              PMEM2_GRANULARITY_CACHE_LINE);
-      pmem2_source_delete(&source);
+    if (Pmem2().status().ok() &&
+        Pmem2().pmem2_source_from_anon(&source, sizeof(page)) == 0) {
+      Pmem2().pmem2_map_from_existing(&declared, source, page, sizeof(page),
+                                      PMEM2_GRANULARITY_CACHE_LINE);
+      Pmem2().pmem2_source_delete(&source);
     }
     return declared;
   }();
@@ -153,6 +160,9 @@ IOStatus WritableMapping::Map(const Descriptor& fd, const std::string& path,
                               std::unique_ptr<WritableMapping>* result) {
   result->reset(new WritableMapping(path, capacity));
   const int error = (*result)->Attach(fd);
+  if ((*result)->on_dax_) {
+    return Pmem2().status();
+  }
   return error == 0 || error == ENOMEM ? IOStatus::OK()
                                        : ErrnoStatus("mapping", path, error);
 }
@@ -168,8 +178,8 @@ int WritableMapping::Attach(const Descriptor& fd) {
     return mmap(nullptr, capacity_, PROT_READ | PROT_WRITE, flags, fd.get(), 0);
   };
   void* data = map(MAP_SHARED_VALIDATE | MAP_SYNC);
-  const bool dax = data != MAP_FAILED;
-  if (!dax && (errno == EOPNOTSUPP || errno == EINVAL)) {
+  on_dax_ = data != MAP_FAILED;
+  if (!on_dax_ && (errno == EOPNOTSUPP || errno == EINVAL)) {
     data = map(MAP_SHARED);
   }
   if (data == MAP_FAILED) {
@@ -178,13 +188,19 @@ int WritableMapping::Attach(const Descriptor& fd) {
   data_ = static_cast<char*>(data);
 
   // libpmem2's routines for pages abort if msync fails, so they go unused.
-  pmem2_map* const routines = CacheLineMap();
-  if (dax && routines != nullptr) {
-    persistence_ = Persistence::kDax;
+  if (!on_dax_ && persistence_ == Persistence::kFile) {
+    return 0;
   }
-  if (persistence_ != Persistence::kFile && routines != nullptr) {
-    copy_ = pmem2_get_memcpy_fn(routines);
-    drain_ = pmem2_get_drain_fn(routines);
+  if (pmem2_map* const routines = CacheLineMap()) {
+    persistence_ = on_dax_ ? Persistence::kDax : persistence_;
+    copy_ = Pmem2().pmem2_get_memcpy_fn(routines);
+    drain_ = Pmem2().pmem2_get_drain_fn(routines);
+  } else if (!on_dax_) {
+    // Nothing on tmpfs is durable, so plain stores lose nothing.
+    copy_ = [](void* to, const void* from, size_t size, unsigned /*flags*/) {
+      return std::memcpy(to, from, size);
+    };
+    drain_ = [] { std::atomic_signal_fence(std::memory_order_release); };
   }
   return 0;
 }

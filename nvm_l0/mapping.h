@@ -47,6 +47,7 @@ class WritableMapping {
 
   // Only to learn the persistence, so it heeds no limit. If the kernel is out
   // of mappings, nothing is mapped, and DAX passes for a plain file system.
+  // NotSupported on DAX without libpmem2.
   static IOStatus Map(const Descriptor& fd, const std::string& path,
                       uint64_t capacity,
                       std::unique_ptr<WritableMapping>* result);
@@ -99,6 +100,7 @@ class WritableMapping {
   const uint64_t capacity_;
   char* data_ = nullptr;
   bool claimed_ = false;
+  bool on_dax_ = false;
   Persistence persistence_ = Persistence::kFile;
   Copy copy_ = nullptr;
   Drain drain_ = nullptr;

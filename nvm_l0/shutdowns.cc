@@ -1,11 +1,11 @@
 #include "shale/nvm_l0/shutdowns.h"
 
 #include <fcntl.h>
-#include <libpmem2.h>
 
 #include "shale/base/posix.h"
 #include "shale/base/record.h"
 #include "shale/nvm_l0/backing.h"
+#include "shale/nvm_l0/libpmem2.h"
 #include "test_util/sync_point.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -17,31 +17,34 @@ std::optional<ShutdownCount> AskLibpmem2(const std::string& file) {
   Descriptor fd;
   pmem2_source* source = nullptr;
   if (!OpenFile(file, O_RDONLY, &fd).ok() ||
-      pmem2_source_from_fd(&source, fd.get()) != 0) {
+      Pmem2().pmem2_source_from_fd(&source, fd.get()) != 0) {
     return std::nullopt;
   }
   ShutdownCount now;
   size_t size = 0;
-  bool known = pmem2_source_device_usc(source, &now.count) == 0 &&
-               pmem2_source_device_id(source, nullptr, &size) == 0;
+  bool known = Pmem2().pmem2_source_device_usc(source, &now.count) == 0 &&
+               Pmem2().pmem2_source_device_id(source, nullptr, &size) == 0;
   if (known) {
     std::vector<char> id(size + 1);  // Zeros, since libpmem2 appends to it.
-    known = pmem2_source_device_id(source, id.data(), &size) == 0;
+    known = Pmem2().pmem2_source_device_id(source, id.data(), &size) == 0;
     now.device_id = id.data();
   }
-  pmem2_source_delete(&source);
+  Pmem2().pmem2_source_delete(&source);
   // A region with no DIMM has a count of 0 for ever.
   return known && !now.device_id.empty() ? std::optional(now) : std::nullopt;
 }
 
-std::optional<ShutdownCount> CountOf(const std::string& dir) {
-  std::optional<ShutdownCount> now;
+IOStatus CountOf(const std::string& dir, std::optional<ShutdownCount>* now) {
+  now->reset();
   const std::vector<std::string> disks = DisksUnder(dir);
   if (!disks.empty() && disks.front().find("/ndbus") != std::string::npos) {
-    now = AskLibpmem2(dir + "/LOCK");  // It takes no directory.
+    if (IOStatus s = Pmem2().status(); !s.ok()) {
+      return s;
+    }
+    *now = AskLibpmem2(dir + "/LOCK");  // It takes no directory.
   }
-  TEST_SYNC_POINT_CALLBACK("shale::ShutdownCount", &now);
-  return now;
+  TEST_SYNC_POINT_CALLBACK("shale::ShutdownCount", now);
+  return IOStatus::OK();
 }
 
 }  // namespace
@@ -64,7 +67,8 @@ IOStatus ShutdownRecord::Struck(uint64_t generation, bool* struck) const {
         "; delete that file, and then verify the DB with `shale check`");
   }
   if (s.ok() && (closed == 0 || closed != generation)) {
-    const std::optional<ShutdownCount> now = CountOf(dir_);
+    std::optional<ShutdownCount> now;
+    s = CountOf(dir_, &now);
     *struck =
         now && now->device_id == record.Get("device_id") && now->count != count;
   }
@@ -72,8 +76,8 @@ IOStatus ShutdownRecord::Struck(uint64_t generation, bool* struck) const {
 }
 
 IOStatus ShutdownRecord::Begin() {
-  at_begin_ = CountOf(dir_);
-  return Write(0);
+  const IOStatus s = CountOf(dir_, &at_begin_);
+  return s.ok() ? Write(0) : s;
 }
 
 // The sync also has the kernel flush the memory controller's queues, after

@@ -2,20 +2,15 @@
 
 find_package(gflags REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(SHALE_RDMA REQUIRED IMPORTED_TARGET GLOBAL librdmacm libibverbs)
-pkg_check_modules(SHALE_CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libssl>=3 libcrypto)
-pkg_check_modules(SHALE_URING REQUIRED IMPORTED_TARGET GLOBAL liburing)
 
 shale_folders(sources shale_remote remote remote/client remote/transport)
 shale_folders(mirror_sources shale_remote_mirror remote/mirror)
 shale_component(shale_remote ${sources} ${mirror_sources})
-target_link_libraries(shale_remote PUBLIC
-  PkgConfig::SHALE_RDMA PkgConfig::SHALE_CRYPTO Threads::Threads)
+target_link_libraries(shale_remote PUBLIC Threads::Threads)
 
 shale_folders(sources shale_remote_server remote/server)
 add_library(shale_remote_server STATIC ${sources})
-target_link_libraries(shale_remote_server PRIVATE shale_code rocksdb-shared
-  PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING Threads::Threads)
+target_link_libraries(shale_remote_server PRIVATE shale_code rocksdb-shared uring Threads::Threads)
 
 shale_program(shale-server ${SHALE_SOURCE_DIR}/tools/shale_server.cc)
 target_link_libraries(shale-server PRIVATE shale_remote_server gflags)
@@ -41,8 +36,7 @@ shale_test(remote_test ${tests}/conformance_test.cc ${tests}/failure_test.cc
   ${tests}/lanes_test.cc ${tests}/monitoring_test.cc ${tests}/rdma_test.cc
   ${tests}/relay.cc ${tests}/residency_test.cc
   ${tests}/tls_test.cc ${tests}/unit_test.cc)
-target_link_libraries(remote_test PRIVATE shale_test_server
-  PkgConfig::SHALE_CRYPTO PkgConfig::SHALE_RDMA PkgConfig::SHALE_URING)
+target_link_libraries(remote_test PRIVATE shale_test_server ssl crypto rdmacm ibverbs uring)
 
 add_test(NAME remote_test_over_rdma_in_guest COMMAND ${SHALE_SOURCE_DIR}/test/guest/run
   $<TARGET_FILE:remote_test> --gtest_filter=*/rdma)

@@ -1,12 +1,10 @@
 #include "shale/remote/auth.h"
 
-#include <openssl/crypto.h>
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
 #include <sys/random.h>
 
 #include <cerrno>
 
+#include "shale/remote/openssl.h"
 #include "shale/remote/system.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
@@ -41,7 +39,7 @@ IOStatus LoadSecret(const std::string& path, std::string* secret) {
     return IOStatus::InvalidArgument("the secret in " + path +
                                      " is shorter than 16 bytes");
   }
-  return IOStatus::OK();
+  return Ssl().status();
 }
 
 std::string DescribeUnseenBytes(const std::string& secret) {
@@ -78,9 +76,11 @@ IOStatus NewRandomId(uint64_t* id) {
 std::string Hmac(const std::string& secret, const std::string& text) {
   unsigned char digest[EVP_MAX_MD_SIZE];
   unsigned int size = 0;
-  if (HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
-           reinterpret_cast<const unsigned char*>(text.data()), text.size(),
-           digest, &size) == nullptr) {
+  if (!Ssl().status().ok() ||
+      Ssl().HMAC(Ssl().EVP_sha256(), secret.data(),
+                 static_cast<int>(secret.size()),
+                 reinterpret_cast<const unsigned char*>(text.data()),
+                 text.size(), digest, &size) == nullptr) {
     return {};
   }
   return {reinterpret_cast<const char*>(digest), size};
@@ -99,7 +99,7 @@ bool CheckProof(const std::string& proof, const std::string& secret, Role role,
   return server_nonce.size() == kNonceSize &&
          client_nonce.size() == kNonceSize && !expected.empty() &&
          proof.size() == expected.size() &&
-         CRYPTO_memcmp(proof.data(), expected.data(), proof.size()) == 0;
+         Ssl().CRYPTO_memcmp(proof.data(), expected.data(), proof.size()) == 0;
 }
 
 }  // namespace ROCKSDB_NAMESPACE::shale::remote

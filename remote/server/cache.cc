@@ -9,6 +9,11 @@
 
 #include "shale/remote/auth.h"
 
+// Of Linux 5.1, which glibc 2.28 does not know.
+#ifndef F_SEAL_FUTURE_WRITE
+#define F_SEAL_FUTURE_WRITE 0x10
+#endif
+
 namespace ROCKSDB_NAMESPACE::shale::remote {
 namespace {
 
@@ -57,7 +62,10 @@ IOStatus Cache::Start() {
   if (fcntl(pool_fd_.get(), F_ADD_SEALS,
             F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) !=
       0) {
-    return SystemError("sealing", "the pool (Linux 5.1 is needed)", errno);
+    if (errno != EINVAL) {
+      return SystemError("sealing", "the pool", errno);
+    }
+    pool_fd_ = Descriptor();
   }
   metrics_->pool_bytes = frames_ * kUnitSize;
   return StartThread(

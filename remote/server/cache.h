@@ -53,6 +53,7 @@ class Cache {
   // Allocates the pool and starts the promoter.
   IOStatus Start();
 
+  // -1 before Linux 5.1, which cannot keep a client from writing to the pool.
   int pool_fd() const { return pool_fd_.get(); }
   const Mapping& pool() const { return pool_; }
   uint64_t frames() const { return frames_; }

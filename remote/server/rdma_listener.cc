@@ -5,6 +5,7 @@
 #include <map>
 
 #include "shale/remote/server/listener.h"
+#include "shale/remote/transport/rdma_core.h"
 #include "shale/remote/transport/rdma_device.h"
 #include "shale/remote/transport/rdma_stream.h"
 
@@ -19,45 +20,46 @@ class RdmaListener final : public Listener {
 
   ~RdmaListener() override {
     if (id_ != nullptr) {
-      rdma_destroy_id(id_);
+      Rdma().rdma_destroy_id(id_);
     }
     for (const auto& [context, device] : devices_) {
       if (device.pool != nullptr) {
-        ibv_dereg_mr(device.pool);
+        Rdma().ibv_dereg_mr(device.pool);
       }
       if (device.domain != nullptr) {
-        ibv_dealloc_pd(device.domain);
+        Rdma().ibv_dealloc_pd(device.domain);
       }
       if (device.hold != nullptr) {
-        rdma_free_devices(device.hold);
+        Rdma().rdma_free_devices(device.hold);
       }
     }
     if (events_ != nullptr) {
-      rdma_destroy_event_channel(events_);
+      Rdma().rdma_destroy_event_channel(events_);
     }
   }
 
   IOStatus Listen(Address address) {
     SHALE_REMOTE_TRY(NewEventChannel(&events_));
     SHALE_REMOTE_TRY(CheckInstalledDevices());
-    if (rdma_create_id(events_, &id_, nullptr, RDMA_PS_TCP) != 0) {
+    if (Rdma().rdma_create_id(events_, &id_, nullptr, RDMA_PS_TCP) != 0) {
       return NetworkError("rdma_create_id", errno);
     }
-    if (rdma_bind_addr(id_, address.get()) != 0) {
+    if (Rdma().rdma_bind_addr(id_, address.get()) != 0) {
       return NetworkError("bind (is this an RDMA device's address?)", errno);
     }
     // Pin now, so that a low limit shows at start and not at the first client.
     SHALE_REMOTE_TRY(id_->verbs != nullptr ? Prepare(id_->verbs)
                                            : PrepareEveryDevice());
-    return rdma_listen(id_, kBacklog) == 0 ? IOStatus::OK()
-                                           : NetworkError("listen", errno);
+    return Rdma().rdma_listen(id_, kBacklog) == 0
+               ? IOStatus::OK()
+               : NetworkError("listen", errno);
   }
 
   int fd() const override { return events_->fd; }
 
   IOStatus Accept(std::unique_ptr<Stream>* stream) override {
     rdma_cm_event* event = nullptr;
-    if (rdma_get_cm_event(events_, &event) != 0) {
+    if (Rdma().rdma_get_cm_event(events_, &event) != 0) {
       return errno == EAGAIN || errno == EINTR
                  ? IOStatus::OK()
                  : NetworkError("rdma_get_cm_event", errno);
@@ -65,15 +67,15 @@ class RdmaListener final : public Listener {
     const rdma_cm_event copy = *event;
     const bool requested = copy.event == RDMA_CM_EVENT_CONNECT_REQUEST;
     const std::string badge = requested ? BadgeOf(*event) : "";
-    rdma_ack_cm_event(event);
+    Rdma().rdma_ack_cm_event(event);
     if (!requested) {
       lost_ = copy.event == RDMA_CM_EVENT_DEVICE_REMOVAL;
       return Outage(lost_ ? "its RDMA device was removed"
-                          : rdma_event_str(copy.event));
+                          : Rdma().rdma_event_str(copy.event));
     }
     IOStatus s = Prepare(copy.id->verbs);
     if (!s.ok()) {
-      rdma_destroy_id(copy.id);  // Rejects it.
+      Rdma().rdma_destroy_id(copy.id);  // Rejects it.
       return s;
     }
     const Device& device = devices_[copy.id->verbs];
@@ -86,7 +88,9 @@ class RdmaListener final : public Listener {
   }
 
   bool lost() const override { return lost_; }
-  uint16_t port() const override { return ntohs(rdma_get_src_port(id_)); }
+  uint16_t port() const override {
+    return ntohs(Rdma().rdma_get_src_port(id_));
+  }
 
  private:
   struct Device {
@@ -104,19 +108,19 @@ class RdmaListener final : public Listener {
       return IOStatus::OK();
     }
     if (id_->verbs == nullptr && device.hold == nullptr) {
-      device.hold = rdma_get_devices(nullptr);
+      device.hold = Rdma().rdma_get_devices(nullptr);
       if (device.hold == nullptr) {
         return NetworkError("rdma_get_devices", errno);
       }
     }
     ibv_device_attr attributes{};
-    if (const int error = ibv_query_device(context, &attributes)) {
+    if (const int error = Rdma().ibv_query_device(context, &attributes)) {
       return NetworkError("ibv_query_device", error);
     }
     SHALE_REMOTE_TRY(CheckPoolSize(*context->device, attributes, pool_.size()));
     device.max_reads = attributes.max_qp_rd_atom;
     if (device.domain == nullptr) {
-      device.domain = ibv_alloc_pd(context);
+      device.domain = Rdma().ibv_alloc_pd(context);
     }
     if (device.domain == nullptr) {
       return NetworkError("ibv_alloc_pd", errno);
@@ -127,7 +131,7 @@ class RdmaListener final : public Listener {
 
   IOStatus PrepareEveryDevice() {
     int count = 0;
-    ibv_context** contexts = rdma_get_devices(&count);
+    ibv_context** contexts = Rdma().rdma_get_devices(&count);
     if (contexts == nullptr) {
       return NetworkError("rdma_get_devices", errno);
     }
@@ -137,7 +141,7 @@ class RdmaListener final : public Listener {
         s = Prepare(contexts[i]);
       }
     }
-    rdma_free_devices(contexts);
+    Rdma().rdma_free_devices(contexts);
     return s;
   }
 

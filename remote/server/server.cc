@@ -136,6 +136,10 @@ class RunningServer final : public Server {
 
   IOStatus Listen(Port& port) {
     const Cache& cache = context_.cache;
+    if (port.address.transport == Transport::kShm && cache.pool_fd() < 0) {
+      return IOStatus::NotSupported(
+          "shm:// needs Linux 5.1, to share the pool read-only; use tcp://");
+    }
     const IOStatus s =
         port.address.transport == Transport::kRdma
             ? ListenOnRdma(port.address, cache.pool(), &port.listener)

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "shale/remote/transport/rdma_core.h"
+
 namespace ROCKSDB_NAMESPACE::shale::remote {
 
 bool HasReliableConnections(const ibv_device& device) {
@@ -27,12 +29,12 @@ IOStatus CheckDevices(const ibv_device* const* devices) {
 }
 
 IOStatus CheckInstalledDevices() {
-  ibv_device** devices = ibv_get_device_list(nullptr);
+  ibv_device** devices = Rdma().ibv_get_device_list(nullptr);
   if (devices == nullptr) {
     return IOStatus::OK();
   }
   IOStatus s = CheckDevices(devices);
-  ibv_free_device_list(devices);
+  Rdma().ibv_free_device_list(devices);
   return s;
 }
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "shale/remote/transport/rdma_core.h"
 #include "shale/remote/transport/rdma_device.h"
 #include "shale/remote/transport/rdma_stream.h"
 
@@ -39,7 +40,8 @@ int MillisUntil(Deadline deadline) {
 }  // namespace
 
 IOStatus NewEventChannel(rdma_event_channel** channel) {
-  *channel = rdma_create_event_channel();
+  SHALE_REMOTE_TRY(Rdma().status());
+  *channel = Rdma().rdma_create_event_channel();
   if (*channel != nullptr) {
     return MakeNonBlocking((*channel)->fd);
   }
@@ -53,7 +55,8 @@ IOStatus NewEventChannel(rdma_event_channel** channel) {
 
 IOStatus RegisterMemory(ibv_pd* domain, void* data, size_t size, int access,
                         ibv_mr** region) {
-  *region = ibv_reg_mr(domain, data, size, access);
+  // The function, and not the macro of that name.
+  *region = (Rdma().ibv_reg_mr)(domain, data, size, access);
   if (*region != nullptr) {
     return IOStatus::OK();
   }
@@ -81,41 +84,43 @@ RdmaStream::~RdmaStream() {
            !Expired(deadline)) {
       std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
-    rdma_disconnect(id_);
-    rdma_destroy_qp(id_);
+    Rdma().rdma_disconnect(id_);
+    Rdma().rdma_destroy_qp(id_);
   }
   if (region_ != nullptr) {
-    ibv_dereg_mr(region_);
+    Rdma().ibv_dereg_mr(region_);
   }
   if (queue_ != nullptr) {
-    ibv_destroy_cq(queue_);
+    Rdma().ibv_destroy_cq(queue_);
   }
   if (completions_ != nullptr) {
-    ibv_destroy_comp_channel(completions_);
+    Rdma().ibv_destroy_comp_channel(completions_);
   }
   if (own_domain_ != nullptr) {
-    ibv_dealloc_pd(own_domain_);
+    Rdma().ibv_dealloc_pd(own_domain_);
   }
   if (id_ != nullptr) {
-    rdma_destroy_id(id_);
+    Rdma().rdma_destroy_id(id_);
   }
   if (events_ != nullptr) {
-    rdma_destroy_event_channel(events_);
+    Rdma().rdma_destroy_event_channel(events_);
   }
 }
 
 IOStatus RdmaStream::Connect(Address address, const Slice& ticket,
                              Deadline deadline) {
   SHALE_REMOTE_TRY(NewEventChannel(&events_));
-  SHALE_REMOTE_TRY(Checked(rdma_create_id(events_, &id_, nullptr, RDMA_PS_TCP),
-                           "rdma_create_id"));
+  SHALE_REMOTE_TRY(
+      Checked(Rdma().rdma_create_id(events_, &id_, nullptr, RDMA_PS_TCP),
+              "rdma_create_id"));
   SHALE_REMOTE_TRY(SetAckTimeout());
-  SHALE_REMOTE_TRY(Checked(
-      rdma_resolve_addr(id_, nullptr, address.get(), MillisUntil(deadline)),
-      "no RDMA device reaches the server"));
+  SHALE_REMOTE_TRY(Checked(Rdma().rdma_resolve_addr(id_, nullptr, address.get(),
+                                                    MillisUntil(deadline)),
+                           "no RDMA device reaches the server"));
   SHALE_REMOTE_TRY(AwaitConnectionEvent(RDMA_CM_EVENT_ADDR_RESOLVED, deadline));
-  SHALE_REMOTE_TRY(Checked(rdma_resolve_route(id_, MillisUntil(deadline)),
-                           "rdma_resolve_route"));
+  SHALE_REMOTE_TRY(
+      Checked(Rdma().rdma_resolve_route(id_, MillisUntil(deadline)),
+              "rdma_resolve_route"));
   SHALE_REMOTE_TRY(
       AwaitConnectionEvent(RDMA_CM_EVENT_ROUTE_RESOLVED, deadline));
   SHALE_REMOTE_TRY(CreateQueuePair(nullptr, kMaxPoolReadBytes));
@@ -125,7 +130,8 @@ IOStatus RdmaStream::Connect(Address address, const Slice& ticket,
   parameters.initiator_depth = RDMA_MAX_INIT_DEPTH;
   parameters.retry_count = kRetries;
   parameters.rnr_retry_count = kRetries;
-  SHALE_REMOTE_TRY(Checked(rdma_connect(id_, &parameters), "rdma_connect"));
+  SHALE_REMOTE_TRY(
+      Checked(Rdma().rdma_connect(id_, &parameters), "rdma_connect"));
   return AwaitConnectionEvent(RDMA_CM_EVENT_ESTABLISHED, deadline);
 }
 
@@ -138,7 +144,8 @@ IOStatus RdmaStream::Accept(rdma_cm_id* request, const std::string& badge,
   pool_.address = reinterpret_cast<uintptr_t>(pool->addr);
   pool_.key = pool->rkey;
   SHALE_REMOTE_TRY(NewEventChannel(&events_));
-  SHALE_REMOTE_TRY(Checked(rdma_migrate_id(id_, events_), "rdma_migrate_id"));
+  SHALE_REMOTE_TRY(
+      Checked(Rdma().rdma_migrate_id(id_, events_), "rdma_migrate_id"));
   SHALE_REMOTE_TRY(SetAckTimeout());
   // Keys can be guessed, so withholding one does not protect the pool.
   const bool known = trusted->Has(badge);
@@ -146,7 +153,8 @@ IOStatus RdmaStream::Accept(rdma_cm_id* request, const std::string& badge,
   rdma_conn_param parameters{};
   parameters.responder_resources = reads_in_flight;
   parameters.rnr_retry_count = kRetries;
-  SHALE_REMOTE_TRY(Checked(rdma_accept(id_, &parameters), "rdma_accept"));
+  SHALE_REMOTE_TRY(
+      Checked(Rdma().rdma_accept(id_, &parameters), "rdma_accept"));
   accepting_ = true;
   // A badge can be copied, so where the device obeys, await the proof too.
   return known ? AllowPoolReads(false) : IOStatus::OK();
@@ -155,15 +163,15 @@ IOStatus RdmaStream::Accept(rdma_cm_id* request, const std::string& badge,
 IOStatus RdmaStream::SetAckTimeout() {
   uint8_t timeout = kAckTimeout;
   return Checked(
-      rdma_set_option(id_, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout,
-                      sizeof(timeout)),
+      Rdma().rdma_set_option(id_, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT,
+                             &timeout, sizeof(timeout)),
       "setting the ACK timeout");
 }
 
 IOStatus RdmaStream::CreateQueuePair(ibv_pd* domain, size_t staging_size) {
   if (domain == nullptr) {
     // librdmacm's default domain is shared with the rest of the process.
-    domain = own_domain_ = ibv_alloc_pd(id_->verbs);
+    domain = own_domain_ = Rdma().ibv_alloc_pd(id_->verbs);
     if (domain == nullptr) {
       return NetworkError("ibv_alloc_pd", errno);
     }
@@ -172,14 +180,14 @@ IOStatus RdmaStream::CreateQueuePair(ibv_pd* domain, size_t staging_size) {
   if (!wakeup_.valid()) {
     return NetworkError("eventfd", errno);
   }
-  completions_ = ibv_create_comp_channel(id_->verbs);
+  completions_ = Rdma().ibv_create_comp_channel(id_->verbs);
   if (completions_ == nullptr) {
     return NetworkError("ibv_create_comp_channel", errno);
   }
   SHALE_REMOTE_TRY(MakeNonBlocking(completions_->fd));
   constexpr int kSendDepth = kSendSlots + kMaxPoolReads;
-  queue_ = ibv_create_cq(id_->verbs, kSendDepth + kReceiveSlots, nullptr,
-                         completions_, 0);
+  queue_ = Rdma().ibv_create_cq(id_->verbs, kSendDepth + kReceiveSlots, nullptr,
+                                completions_, 0);
   if (queue_ == nullptr) {
     return Checked(-1, "ibv_create_cq");
   }
@@ -188,8 +196,8 @@ IOStatus RdmaStream::CreateQueuePair(ibv_pd* domain, size_t staging_size) {
   attributes.recv_cq = queue_;
   attributes.qp_type = IBV_QPT_RC;
   attributes.cap = {kSendDepth, kReceiveSlots, 1, 1, 0};
-  SHALE_REMOTE_TRY(
-      Checked(rdma_create_qp(id_, domain, &attributes), "rdma_create_qp"));
+  SHALE_REMOTE_TRY(Checked(Rdma().rdma_create_qp(id_, domain, &attributes),
+                           "rdma_create_qp"));
   SHALE_REMOTE_TRY(memory_.MapAnonymous(
       (kReceiveSlots + kSendSlots) * kSlotSize + staging_size));
   const int access = staging_size > 0 ? ReadSinkAccess(*id_->verbs->device)
@@ -205,14 +213,15 @@ IOStatus RdmaStream::CreateQueuePair(ibv_pd* domain, size_t staging_size) {
 IOStatus RdmaStream::AllowPoolReads(bool allow) {
   ibv_qp_attr attributes{};
   attributes.qp_access_flags = allow ? IBV_ACCESS_REMOTE_READ : 0;
-  const int error = ibv_modify_qp(id_->qp, &attributes, IBV_QP_ACCESS_FLAGS);
+  const int error =
+      Rdma().ibv_modify_qp(id_->qp, &attributes, IBV_QP_ACCESS_FLAGS);
   return error == 0 ? IOStatus::OK() : NetworkError("ibv_modify_qp", error);
 }
 
 IOStatus RdmaStream::AwaitConnectionEvent(rdma_cm_event_type wanted,
                                           Deadline deadline) {
   rdma_cm_event* event = nullptr;
-  while (rdma_get_cm_event(events_, &event) != 0) {
+  while (Rdma().rdma_get_cm_event(events_, &event) != 0) {
     if (errno != EAGAIN && errno != EINTR) {
       return NetworkError("rdma_get_cm_event", errno);
     }
@@ -220,19 +229,19 @@ IOStatus RdmaStream::AwaitConnectionEvent(rdma_cm_event_type wanted,
     SHALE_REMOTE_TRY(AwaitEvents(&readable, 1, deadline));
   }
   const rdma_cm_event_type type = event->event;
-  rdma_ack_cm_event(event);
-  return type == wanted
-             ? IOStatus::OK()
-             : Outage(std::string("cannot connect: ") + rdma_event_str(type));
+  Rdma().rdma_ack_cm_event(event);
+  return type == wanted ? IOStatus::OK()
+                        : Outage(std::string("cannot connect: ") +
+                                 Rdma().rdma_event_str(type));
 }
 
 IOStatus RdmaStream::CheckConnectionEvents() {
   rdma_cm_event* event = nullptr;
-  if (rdma_get_cm_event(events_, &event) == 0) {
+  if (Rdma().rdma_get_cm_event(events_, &event) == 0) {
     const rdma_cm_event_type type = event->event;
-    rdma_ack_cm_event(event);
+    Rdma().rdma_ack_cm_event(event);
     return Outage(std::string("the connection was closed: ") +
-                  rdma_event_str(type));
+                  Rdma().rdma_event_str(type));
   }
   return IOStatus::OK();
 }

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstring>
 
+#include "shale/remote/transport/rdma_core.h"
 #include "util/coding_lean.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
@@ -60,7 +61,7 @@ IOStatus RdmaStream::Reap() {
     const ibv_wc& completion = done[i];
     if (completion.status != IBV_WC_SUCCESS) {
       return Outage(std::string("the connection was closed: ") +
-                    ibv_wc_status_str(completion.status));
+                    Rdma().ibv_wc_status_str(completion.status));
     }
     if (completion.opcode == IBV_WC_SEND) {
       ++sends_done_;
@@ -93,8 +94,8 @@ IOStatus RdmaStream::Sleep(Deadline deadline) {
   ibv_cq* queue = nullptr;
   void* context = nullptr;
   if (fds[0].revents != 0 &&
-      ibv_get_cq_event(completions_, &queue, &context) == 0) {
-    ibv_ack_cq_events(queue, 1);
+      Rdma().ibv_get_cq_event(completions_, &queue, &context) == 0) {
+    Rdma().ibv_ack_cq_events(queue, 1);
     return IOStatus::OK();
   }
   return CheckConnectionEvents();
@@ -173,7 +174,7 @@ IOStatus RdmaStream::Write(const Slice* parts, size_t count,
 
 void RdmaStream::Shutdown() {
   if (!shut_down_.exchange(true)) {
-    rdma_disconnect(id_);
+    Rdma().rdma_disconnect(id_);
     eventfd_write(wakeup_.get(), 1);
   }
 }

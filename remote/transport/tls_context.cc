@@ -1,9 +1,7 @@
-#include <openssl/err.h>
-#include <openssl/ssl.h>
-
 #include <cstring>
 
 #include "shale/remote/auth.h"
+#include "shale/remote/openssl.h"
 #include "shale/remote/transport/tls.h"
 
 namespace ROCKSDB_NAMESPACE::shale::remote {
@@ -14,7 +12,8 @@ constexpr char kKeyLabel[] = "shale tls 1.3 psk";
 
 unsigned CopyKey(const SSL* ssl, unsigned char* out, unsigned capacity) {
   const std::string& key =
-      static_cast<const TlsContext*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl)))
+      static_cast<const TlsContext*>(
+          Ssl().SSL_CTX_get_ex_data(Ssl().SSL_get_SSL_CTX(ssl), 0))
           ->key();
   return key.size() <= capacity
              ? key.copy(reinterpret_cast<char*>(out), capacity)
@@ -42,18 +41,20 @@ int RefuseCertificate(X509_STORE_CTX* /*chain*/, void* /*argument*/) {
 
 // Overrides whatever openssl.cnf says of these.
 bool Configure(SSL_CTX* context) {
-  SSL_CTX_set_psk_client_callback(context, OfferKey);
-  SSL_CTX_set_psk_server_callback(context, FindKey);
-  SSL_CTX_set_cert_verify_callback(context, RefuseCertificate, nullptr);
-  SSL_CTX_clear_options(
+  Ssl().SSL_CTX_set_psk_client_callback(context, OfferKey);
+  Ssl().SSL_CTX_set_psk_server_callback(context, FindKey);
+  Ssl().SSL_CTX_set_cert_verify_callback(context, RefuseCertificate, nullptr);
+  Ssl().SSL_CTX_clear_options(
       context, SSL_OP_ALLOW_NO_DHE_KEX | SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
-  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-  SSL_CTX_set_read_ahead(context, 1);  // One receive for a record, not two.
+  Ssl().SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  Ssl().SSL_CTX_set_read_ahead(context,
+                               1);  // One receive for a record, not two.
   // Keys from these callbacks go with the suites that hash by SHA-256.
-  return SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
-         SSL_CTX_set_max_proto_version(context, TLS1_3_VERSION) == 1 &&
-         SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") == 1 &&
-         SSL_CTX_set_num_tickets(context, 0) == 1;
+  return Ssl().SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
+         Ssl().SSL_CTX_set_max_proto_version(context, TLS1_3_VERSION) == 1 &&
+         Ssl().SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") ==
+             1 &&
+         Ssl().SSL_CTX_set_num_tickets(context, 0) == 1;
 }
 
 }  // namespace
@@ -64,18 +65,21 @@ IOStatus TlsContext::Create(const std::string& secret,
     return IOStatus::InvalidArgument(
         "tls:// is keyed by the server's secret, and no secret file was given");
   }
+  SHALE_REMOTE_TRY(Ssl().status());
   // A DB may be open while the process exits, so OpenSSL must not free itself
   // then. This does nothing if the program has used OpenSSL before.
-  OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr);
-  ERR_set_mark();
+  Ssl().OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr);
+  Ssl().ERR_set_mark();
   auto created = std::make_shared<TlsContext>();
   created->key_ = Hmac(secret, kKeyLabel);
-  created->context_ = SSL_CTX_new(TLS_method());
-  const bool ready = !created->key_.empty() && created->context_ != nullptr &&
-                     SSL_CTX_set_app_data(created->context_, created.get()) &&
-                     Configure(created->context_);
-  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
-  ERR_pop_to_mark();
+  created->context_ = Ssl().SSL_CTX_new(Ssl().TLS_method());
+  const bool ready =
+      !created->key_.empty() && created->context_ != nullptr &&
+      Ssl().SSL_CTX_set_ex_data(created->context_, 0, created.get()) &&
+      Configure(created->context_);
+  const char* reason =
+      Ssl().ERR_reason_error_string(Ssl().ERR_peek_last_error());
+  Ssl().ERR_pop_to_mark();
   if (!ready) {
     return IOStatus::NotSupported("OpenSSL cannot set up TLS 1.3",
                                   reason != nullptr ? reason : "");
@@ -84,6 +88,10 @@ IOStatus TlsContext::Create(const std::string& secret,
   return IOStatus::OK();
 }
 
-TlsContext::~TlsContext() { SSL_CTX_free(context_); }
+TlsContext::~TlsContext() {
+  if (context_ != nullptr) {
+    Ssl().SSL_CTX_free(context_);
+  }
+}
 
 }  // namespace ROCKSDB_NAMESPACE::shale::remote

@@ -6,15 +6,13 @@
 // takes out what it put in. Messages state their length, so a stream ends
 // without close_notify.
 
-#include <openssl/err.h>
-#include <openssl/ssl.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <cstring>
 
 #include "shale/remote/auth.h"
+#include "shale/remote/openssl.h"
 #include "shale/remote/protocol.h"
 #include "shale/remote/transport/tls.h"
 
@@ -33,6 +31,20 @@ bool StartsRecord(const std::string& bytes) {
          bytes[1] == SSL3_VERSION_MAJOR;
 }
 
+struct Failure {
+  int reason;
+  bool fatal;
+};
+
+// OpenSSL 1.1 keeps the reason in 12 bits, and its fatal ones are 64 to 99.
+Failure Unpack(unsigned long error) {
+  if (Ssl().OpenSSL_version_num() >> 28 >= 3) {
+    return {ERR_GET_REASON(error), ERR_FATAL_ERROR(error) != 0};
+  }
+  const int reason = static_cast<int>(error & 0xFFF);
+  return {reason, reason >= 64 && reason < 100};
+}
+
 class TlsStream final : public Stream {
  public:
   TlsStream(std::shared_ptr<const TlsContext> context,
@@ -42,8 +54,8 @@ class TlsStream final : public Stream {
         role_(role),
         records_per_key_(records_per_key) {}
   ~TlsStream() override {
-    SSL_free(ssl_);
-    BIO_meth_free(method_);
+    Ssl().SSL_free(ssl_);
+    Ssl().BIO_meth_free(method_);
   }
 
   // Starts a call, with the handshake if it is the first.
@@ -58,7 +70,8 @@ class TlsStream final : public Stream {
   IOStatus ReadSome(char* buffer, size_t capacity, Deadline deadline,
                     size_t* size) override {
     SHALE_REMOTE_TRY(Begin(deadline));
-    return Run([&] { return SSL_read_ex(ssl_, buffer, capacity, size) == 1; });
+    return Run(
+        [&] { return Ssl().SSL_read_ex(ssl_, buffer, capacity, size) == 1; });
   }
 
   // Gathers the parts, since each record costs a system call.
@@ -100,37 +113,38 @@ class TlsStream final : public Stream {
       SHALE_REMOTE_TRY(AwaitClient());
     }
     SHALE_REMOTE_TRY(Run([this] {
-      return Attach() && (role_ == Role::kServer ? SSL_accept(ssl_)
-                                                 : SSL_connect(ssl_)) == 1;
+      return Attach() &&
+             (role_ == Role::kServer ? Ssl().SSL_accept(ssl_)
+                                     : Ssl().SSL_connect(ssl_)) == 1;
     }));
     // That is how OpenSSL reports the use of a pre-shared key.
-    established_ = SSL_session_reused(ssl_) == 1;
+    established_ = Ssl().SSL_session_reused(ssl_) == 1;
     return established_
                ? IOStatus::OK()
                : IOStatus::InvalidArgument("the peer does not know the secret");
   }
 
   bool Attach() {
-    ssl_ = SSL_new(context_->get());
-    method_ = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "shale");
+    ssl_ = Ssl().SSL_new(context_->get());
+    method_ = Ssl().BIO_meth_new(BIO_TYPE_SOURCE_SINK, "shale");
     if (ssl_ == nullptr || method_ == nullptr) {
       return false;
     }
     // A server can ignore the key and show a certificate, which by default
     // would be accepted unseen.
-    SSL_set_verify(ssl_,
-                   role_ == Role::kClient ? SSL_VERIFY_PEER : SSL_VERIFY_NONE,
-                   nullptr);
-    BIO_meth_set_read_ex(method_, Pull);
-    BIO_meth_set_write_ex(method_, Push);
-    BIO_meth_set_ctrl(method_, Control);
-    BIO* bio = BIO_new(method_);
+    Ssl().SSL_set_verify(
+        ssl_, role_ == Role::kClient ? SSL_VERIFY_PEER : SSL_VERIFY_NONE,
+        nullptr);
+    Ssl().BIO_meth_set_read_ex(method_, Pull);
+    Ssl().BIO_meth_set_write_ex(method_, Push);
+    Ssl().BIO_meth_set_ctrl(method_, Control);
+    BIO* bio = Ssl().BIO_new(method_);
     if (bio == nullptr) {
       return false;
     }
-    BIO_set_data(bio, this);
-    BIO_set_init(bio, 1);
-    SSL_set_bio(ssl_, bio, bio);
+    Ssl().BIO_set_data(bio, this);
+    Ssl().BIO_set_init(bio, 1);
+    Ssl().SSL_set_bio(ssl_, bio, bio);
     return true;
   }
 
@@ -199,13 +213,13 @@ class TlsStream final : public Stream {
   }
 
   static int Pull(BIO* bio, char* buffer, size_t capacity, size_t* size) {
-    auto* self = static_cast<TlsStream*>(BIO_get_data(bio));
+    auto* self = static_cast<TlsStream*>(Ssl().BIO_get_data(bio));
     self->below_ = self->Receive(buffer, capacity, size);
     return self->below_.ok();
   }
 
   static int Push(BIO* bio, const char* data, size_t size, size_t* written) {
-    auto* self = static_cast<TlsStream*>(BIO_get_data(bio));
+    auto* self = static_cast<TlsStream*>(Ssl().BIO_get_data(bio));
     const Slice part(data, size);
     if (self->below_.ok()) {
       self->below_ = self->socket_->Write(&part, 1, self->deadline_);
@@ -223,18 +237,18 @@ class TlsStream final : public Stream {
     return Run([&] {
       size_t written = 0;
       return (++records_ % records_per_key_ != 0 ||
-              SSL_key_update(ssl_, SSL_KEY_UPDATE_NOT_REQUESTED) == 1) &&
-             SSL_write_ex(ssl_, record_.data(), size, &written) == 1;
+              Ssl().SSL_key_update(ssl_, SSL_KEY_UPDATE_NOT_REQUESTED) == 1) &&
+             Ssl().SSL_write_ex(ssl_, record_.data(), size, &written) == 1;
     });
   }
 
   template <typename Call>
   IOStatus Run(Call call) {
-    ERR_set_mark();
+    Ssl().ERR_set_mark();
     if (!call()) {
-      failure_ = below_.ok() ? Explain(ERR_peek_last_error()) : below_;
+      failure_ = below_.ok() ? Explain(Ssl().ERR_peek_last_error()) : below_;
     }
-    ERR_pop_to_mark();
+    Ssl().ERR_pop_to_mark();
     return failure_;
   }
 
@@ -242,11 +256,11 @@ class TlsStream final : public Stream {
     if (error == 0) {  // The peer sent close_notify.
       return Outage("the connection was closed");
     }
-    const char* text = ERR_reason_error_string(error);
+    const char* text = Ssl().ERR_reason_error_string(error);
     const std::string detail = text != nullptr ? text : "no reason given";
-    const int reason = ERR_GET_REASON(error);
+    const auto [reason, fatal] = Unpack(error);
     // As when memory runs out, on either side.
-    if (ERR_FATAL_ERROR(error) || reason == SSL_R_TLSV1_ALERT_INTERNAL_ERROR) {
+    if (fatal || reason == SSL_R_TLSV1_ALERT_INTERNAL_ERROR) {
       return Outage("OpenSSL failed: " + detail);
     }
     if (established_ || reason == SSL_R_DECRYPTION_FAILED_OR_BAD_RECORD_MAC ||

@@ -16,6 +16,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <limits>
+#include <string_view>
 
 #include "shale/base/posix.h"
 #include "shale/test/crash/recorder.h"
@@ -373,6 +374,16 @@ INTERPOSE(ssize_t, recv, (int fd, void* out, size_t size, int flags)) {
 }
 
 // ---- libpmem2 ----
+
+// With the program's own handle, dlsym finds the two below before libpmem2's.
+INTERPOSE(void*, dlopen, (const char* name, int flags)) {
+  if (name == nullptr || std::string_view(name) != "libpmem2.so.1") {
+    return REAL(dlopen)(name, flags);
+  }
+  return REAL(dlopen)(name, flags | RTLD_GLOBAL) != nullptr
+             ? REAL(dlopen)(nullptr, flags)
+             : nullptr;
+}
 
 INTERPOSE(pmem2_memcpy_fn, pmem2_get_memcpy_fn, (pmem2_map * map)) {
   real_copy = REAL(pmem2_get_memcpy_fn)(map);

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+import zipfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -23,6 +24,12 @@ AS_USER = (
     {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 )
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+# What RHEL 8 has.
+NEWEST = {"GLIBC": "2.28", "GLIBCXX": "3.4.25", "CXXABI": "1.3.11", "GCC": "7.0.0"}
+RUNTIME = [
+    *["ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6"],
+    *["libpthread.so.0", "librt.so.1", "libgcc_s.so.1", "libstdc++.so.6"],
+]
 
 
 def output(*command):
@@ -46,6 +53,10 @@ def symbols(library):
     return {name: kind for _, kind, name in map(str.split, lines)}
 
 
+def release(version):
+    return [int(number) for number in version.split(".")]
+
+
 class InstallTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -67,6 +78,36 @@ class InstallTest(unittest.TestCase):
             (["gcc", "-std=c99"], "program.c", cls.c_program),
         ]:
             output(*compiler, *WARNINGS, HERE / source, *on_stock, "-o", program)
+
+        with zipfile.ZipFile(next(cls.shale.glob("share/java/*.jar"))) as jar:
+            cls.in_jar = jar.namelist()
+            name = next(name for name in cls.in_jar if name.endswith(".so"))
+            cls.jni = Path(jar.extract(name, home))
+        cls.make_old_system(home / "old")
+
+    @classmethod
+    def make_old_system(cls, old):
+        """Makes old/bin, whose programs see glibc 2.28, GCC 8's libraries, and
+        those of LD_LIBRARY_PATH."""
+        toolchain = Path(output(ROOT / "tools/dev/toolchain.py").strip())
+        for folder in ["bin", "lib", "openssl/lib"]:
+            (old / folder).mkdir(parents=True)
+        for name in RUNTIME:
+            shutil.copy(toolchain / "sysroot/lib64" / name, old / "lib")
+        for name in ["libssl.so.1.1", "libcrypto.so.1.1"]:
+            shutil.copy(toolchain / "old/lib" / name, old / "openssl/lib")
+        cls.old, cls.old_gxx = old, next(toolchain.glob("gcc/bin/*-g++"))
+        flags = [f"-I{cls.stock}/include", f"-L{cls.shale}/lib", "-lrocksdb"]
+        program = old / "program"
+        output(cls.old_gxx, "-pthread", HERE / "program.cc", *flags, "-o", program)
+        for path in [program, *(cls.shale / "bin").iterdir()]:
+            script = old / "bin" / path.name
+            script.write_text(
+                f"#!/bin/sh\nLD_BIND_NOW=1 LD_PRELOAD=$PRELOAD exec {old}/lib/{RUNTIME[0]}"
+                f" --inhibit-cache --library-path {old}/lib:{cls.shale}/lib"
+                f'${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}} {path} "$@"\n'
+            )
+            script.chmod(0o755)
 
     def setUp(self):
         self.stack = ExitStack()
@@ -142,16 +183,125 @@ class InstallTest(unittest.TestCase):
         files = [self.shale / "lib/librocksdb.so.9", *self.bin.iterdir()]
         dynamic = output("readelf", "--dynamic", *files)
         self.assertNotIn(str(ROOT), dynamic)
-        for word in ["RUNPATH", "snappy", "lz4", "zstd", "libz.so", "bz2", "liburing"]:
-            self.assertIn(word, dynamic)
+        paths = set(re.findall(r"PATH\).*\[(.*)\]", dynamic))
+        self.assertEqual(paths, {"$ORIGIN/../lib"})
+        self.assertIn("RUNPATH", dynamic)
         self.run_main_job()
+        log = (self.work / "db/LOG").read_text()
+        for name in ["Snappy", "Zlib", "BZip2", "LZ4", "LZ4HC"]:
+            self.assertIn(f"k{name}Compression supported: 1", log)
+        self.assertIn("kZSTD supported: 1", log)
+
+    def test_no_file_needs_more_than_rhel_8_has(self):
+        for file in [self.shale / "lib/librocksdb.so.9", self.jni, *self.bin.iterdir()]:
+            text = output("readelf", "--dynamic", "--version-info", file)
+            needed = set(re.findall(r"NEEDED.*\[(.*)\]", text))
+            self.assertLessEqual(needed, {*RUNTIME, "librocksdb.so.9"}, file)
+            versions = re.findall(r"Name: ([A-Z]+)_(\S+)", text)
+            self.assertTrue(versions, file)
+            for name, version in versions:
+                self.assertLessEqual(release(version), release(NEWEST[name]), file)
+
+    def test_what_is_bundled_is_hidden_and_has_its_licence(self):
+        bundled = re.compile(
+            "^(ZSTD_|LZ4_|BZ2_|io_uring_|deflate|crc32$|_ZN6snappy|_ZN6google)"
+            "|St10filesystem"
+        )
+        archive = output("nm", "-gj", self.shale / "lib/librocksdb.a").split()
+        for names in [symbols(self.shale / "lib/librocksdb.so.9"), archive]:
+            exposed = [n for n in names if bundled.search(n)]
+            self.assertEqual([n for n in exposed if not n.startswith("shale_")], [])
+        for name in ["bzip2", "gflags", "liburing", "lz4-c", "snappy", "zlib", "zstd"]:
+            self.assertTrue((self.shale / "share/doc/shale/licenses" / name).exists())
+            self.assertIn(f"META-INF/licenses/{name}", self.in_jar)
+
+    def test_all_runs_on_glibc_2_28_with_no_other_library(self):
+        self.bin = self.old / "bin"
+        self.run_main_job()
+        settings = f"{self.on_nvm}; remote={self.server.uri}"
+        program = [self.bin / "program", "write", "other"]
+        self.expect_all_tiers(
+            self.run_ok(*program, SHALE_OPTIONS=settings, PRELOAD=self.jni)
+        )
+        self.run_ok(self.bin / "ldb", "--db=other", "checkconsistency")
+        self.run_ok(self.bin / "sst_dump", "--help")
+
+    def secret(self):
+        secret = self.work / "secret"
+        secret.write_text("sixteen bytes or more")
+        return secret
+
+    def test_a_tier_names_the_library_that_it_lacks(self):
+        for settings, words in [
+            ("remote=rdma://127.0.0.1:1", "librdmacm.so.1.*install librdmacm1"),
+            (
+                f"remote=tls://127.0.0.1:1; remote_secret_file={self.secret()}",
+                "libssl.so.3.*libssl.so.1.1.*install libssl3.*openssl-libs",
+            ),
+        ]:
+            program = [self.old / "bin/program", "write", "db"]
+            refused = self.attempt(*program, SHALE_OPTIONS=settings)
+            self.assertEqual(refused.returncode, 1, refused.stdout)
+            self.assertRegex(refused.stdout, words)
+
+    def test_tls_joins_openssl_1_1_to_the_systems(self):
+        secret = self.secret()
+        server = self.stack.enter_context(
+            serve(self.bin, self.work, transport="tls", secret_file=secret, **AS_USER)
+        )
+        program = [self.old / "bin/program", "write", "db"]
+        how = {
+            "on": self.old / "openssl",
+            "SHALE_OPTIONS": f"l0_size=4M; remote={server.uri}; "
+            f"remote_secret_file={secret}",
+        }
+        self.assertGreater(numbers(self.run_ok(*program, **how))["remote_files"], 0)
+        secret.write_text("another secret, as long")
+        self.assertIn("refused the secret", self.attempt(*program, **how).stdout)
+
+    def test_a_cpu_without_avx_works_and_an_older_one_is_refused(self):
+        def on(cpu):
+            qemu = [shutil.which("qemu-x86_64"), "-cpu", cpu]
+            return self.attempt(
+                *qemu, self.c_program, cpu, on=self.shale, SHALE_OPTIONS="auto"
+            )
+
+        done = on("Westmere")
+        self.assertEqual(done.returncode, 0, done.stdout)
+        self.assertGreater(numbers(done.stdout)["rows"], 0)
+        self.assertIn("needs a CPU with PCLMUL", on("Nehalem").stdout)
+        if release(os.confstr("CS_GNU_LIBC_VERSION").split()[1]) >= [2, 33]:
+            self.assertIn("CPU ISA level is lower than required", on("core2duo").stdout)
+
+    def test_static_library_links_as_rust_and_go_link_it(self):
+        archive = self.work / "static/librocksdb.a"
+        archive.parent.mkdir()
+        archive.symlink_to(self.shale / "lib/librocksdb.a")
+        flags = [f"-I{self.shale}/include", f"-L{archive.parent}"]
+        flags += ["-lrocksdb", "-lstdc++", "-lm"]
+        # A program's own compression libraries, whole, must not clash with ours.
+        own = ["-lz", "-lsnappy", "-llz4", "-lzstd", "-lbz2"]
+        own = ["-Wl,--whole-archive,-Bstatic", *own, "-Wl,--no-whole-archive,-Bdynamic"]
+        output("gcc", HERE / "program.c", *own, *flags, "-o", self.work / "c")
+        self.assertNotIn("rocksdb", output("readelf", "--dynamic", self.work / "c"))
+        self.expect_all_tiers(self.run_ok("./c", "db", SHALE_OPTIONS=self.all_tiers()))
+
+        flags = self.run_ok(
+            *["pkg-config", "--static", "--cflags", "--libs", "rocksdb"],
+            PKG_CONFIG_PATH=self.shale / "lib/pkgconfig",
+        ).split()
+        source, program = HERE / "by_uri.cc", self.work / "by_uri"
+        output("g++", "-std=c++17", source, f"-L{archive.parent}", *flags, "-o", program)
+        stats = numbers(self.run_ok(program, f"shale://{self.on_nvm}", "uri_db"))
+        self.assertGreater(stats["nvm_bytes"], 0)
 
     @unittest.skipUnless(shutil.which("dpkg-deb"), "not a Debian system")
     def test_deb_keeps_clear_of_the_systems_rocksdb_and_runs_the_main_job(self):
         deb = next(PACKAGES.glob("*.deb"))
         depends = output("dpkg-deb", "--field", deb, "Depends")
-        self.assertIn("libpmem2", depends)
-        self.assertNotIn("rocksdb", depends)
+        self.assertNotRegex(depends, "rocksdb|pmem|rdma|ssl")
+        recommends = output("dpkg-deb", "--field", deb, "Recommends")
+        self.assertRegex(recommends, "libpmem2.*libssl.*librdmacm")
         for name in output("dpkg-deb", "--vextract", deb, self.work / "root").split():
             self.assertRegex(name, r"/$|^\./opt/shale/|/shale(-server(\.service)?)?$")
         self.bin = self.work / "root/opt/shale/bin"

@@ -52,7 +52,7 @@ target_include_directories(released_remote PUBLIC ${released})
 target_compile_definitions(released_remote PUBLIC remote=released_remote)
 target_compile_options(released_remote PUBLIC -w)
 target_link_libraries(released_remote PUBLIC shale_upstream_headers rocksdb-shared
-  PkgConfig::SHALE_RDMA PkgConfig::SHALE_CRYPTO PkgConfig::SHALE_URING)
+  rdmacm ibverbs ssl crypto uring)
 
 add_executable(released_server EXCLUDE_FROM_ALL ${released_server})
 add_executable(released_every_request EXCLUDE_FROM_ALL every_request.cc)

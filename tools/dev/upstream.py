@@ -75,9 +75,9 @@ def debian_mirror() -> str:
     return mirrors[0]
 
 
-def download(target: Path) -> None:
+def debian_sources(packages: list[str], into: Path) -> None:
     """Downloads with a private apt state, so the machine's stays as it is."""
-    print(f"Downloading Debian's source package {DEBIAN_PACKAGE}", flush=True)
+    print("Downloading from Debian's sources:", *packages, file=sys.stderr)
     with tempfile.TemporaryDirectory() as name:
         state = Path(name)
         for folder in ("lists/partial", "cache", "parts"):
@@ -95,10 +95,15 @@ def download(target: Path) -> None:
         ):
             apt += ["-o", f"Dir::{key}={state / leaf}"]
         run([*apt, "update"])
-        run([*apt, "source", "--download-only", "--tar-only", DEBIAN_PACKAGE], state)
+        run([*apt, "source", "--download-only", "--tar-only", *packages], into)
+
+
+def download(target: Path) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        debian_sources([DEBIAN_PACKAGE], Path(name))
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_suffix(f".{os.getpid()}")
-        shutil.copyfile(checked(next(state.glob("*.orig.tar.*"))), partial)
+        shutil.copyfile(checked(next(Path(name).glob("*.orig.tar.*"))), partial)
         partial.replace(target)
 
 

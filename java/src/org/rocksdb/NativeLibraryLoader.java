@@ -9,6 +9,9 @@ import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.nio.file.StandardCopyOption;
 import java.util.Locale;
+import java.util.Scanner;
+import java.util.Set;
+import java.util.TreeSet;
 import org.rocksdb.util.Environment;
 
 /**
@@ -22,10 +25,8 @@ public class NativeLibraryLoader {
   private static final NativeLibraryLoader INSTANCE = new NativeLibraryLoader();
 
   private static final String SYSTEM_LIBRARIES =
-      "It needs libpmem2, libibverbs, librdmacm, libssl, libcrypto, liburing, libgflags, libsnappy,"
-          + " liblz4, libzstd, libz and libbz2, and a glibc and libstdc++ as new as those it was"
-          + " built with. On Debian: apt-get install libpmem2-1 libibverbs1 librdmacm1 libssl3"
-          + " liburing2 libgflags2.2 libsnappy1v5 liblz4-1 libzstd1 zlib1g libbz2-1.0";
+      "The portable build needs only glibc 2.28 and GCC 8's libstdc++, or later ones. Any other"
+          + " needs the libraries of the machine that built it";
   private static final String OTHER_DIRECTORY =
       "Set ROCKSDB_SHAREDLIB_DIR to a writable directory that is not mounted noexec";
 
@@ -57,6 +58,7 @@ public class NativeLibraryLoader {
           "This program has loaded a RocksDB JNI library itself, and Shale's cannot replace it."
               + " Remove that call of System.load or System.loadLibrary");
     }
+    checkCpu();
     final Path copy = extract(tmpDir);
     try {
       System.load(copy.toString());
@@ -92,11 +94,39 @@ public class NativeLibraryLoader {
     }
   }
 
+  private static String resource(final String name) {
+    return "/META-INF/native/" + System.getProperty("os.name").toLowerCase(Locale.ROOT) + "-"
+        + System.getProperty("os.arch").replace("amd64", "x86_64") + "/" + name;
+  }
+
+  // An illegal instruction would end the JVM.
+  private static void checkCpu() throws IOException {
+    final Path cpuinfo = Paths.get("/proc/cpuinfo");
+    try (InputStream needed =
+            NativeLibraryLoader.class.getResourceAsStream(resource("cpu-features"))) {
+      if (needed == null || !Files.isReadable(cpuinfo)) {
+        return;
+      }
+      final Set<String> missing = words(needed);
+      try (InputStream present = Files.newInputStream(cpuinfo)) {
+        missing.removeAll(words(present));
+      }
+      if (!missing.isEmpty()) {
+        throw new IOException(
+            "Shale's native library needs a CPU with " + String.join(", ", missing)
+                + ". Give a virtual machine its host's CPU model");
+      }
+    }
+  }
+
+  private static Set<String> words(final InputStream text) {
+    final Set<String> words = new TreeSet<>();
+    new Scanner(text, "ISO-8859-1").forEachRemaining(words::add);
+    return words;
+  }
+
   private static Path extract(final String tmpDir) throws IOException {
-    final String platform =
-        System.getProperty("os.name").toLowerCase(Locale.ROOT) + "-"
-            + System.getProperty("os.arch").replace("amd64", "x86_64");
-    final String resource = "/META-INF/native/" + platform + "/libshalejni.so";
+    final String resource = resource("libshalejni.so");
     final String dir =
         tmpDir == null || tmpDir.isEmpty() ? System.getProperty("java.io.tmpdir") : tmpDir;
     try (InputStream library = NativeLibraryLoader.class.getResourceAsStream(resource)) {

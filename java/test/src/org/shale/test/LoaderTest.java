@@ -21,7 +21,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
@@ -154,26 +153,24 @@ class LoaderTest {
   }
 
   @Test
-  void aMissingSystemLibraryIsNamedWithAllTheOthers() throws Exception {
+  void aMissingSystemLibraryIsNamed() throws Exception {
     final Path library = ourLibrary();
-    final List<String> needed =
-        Pattern.compile("\\(NEEDED\\).*\\[(lib[\\w+]+)\\.so")
-            .matcher(tool("readelf", "-d", library))
-            .results()
-            .map(match -> match.group(1))
-            .filter(name -> !Set.of("libc", "libm", "libgcc_s").contains(name))
-            .toList();
-    assertTrue(needed.contains("libpmem2"), needed::toString);
     final String bytes = Files.readString(library, ISO_8859_1);
-    Files.writeString(library, bytes.replace("libpmem2.so", "libnone2.so"), ISO_8859_1);
+    Files.writeString(library, bytes.replace("libstdc++.so", "libnone++.so"), ISO_8859_1);
 
     final String output =
         box.java(Map.of(), List.of(box.path("ours"), JAR, PROGRAMS), Require.class).fails();
-    assertContains(output, "the first try failed", "does not load: libnone2.so", "apt-get install");
-    for (final String name : needed) {
-      assertTrue(output.contains(name + ",") || output.contains(name + " "), name + ": " + output);
-    }
+    assertContains(output, "the first try failed", "does not load: libnone++.so", "glibc 2.28");
     assertEquals(List.of(), Sandbox.list(box.path("tmp")));
+  }
+
+  @Test
+  void aCpuThatLacksAFeatureIsRefused() throws Exception {
+    Files.writeString(ourLibrary().resolveSibling("cpu-features"), "processor sse9");
+    assertContains(
+        box.java(Map.of(), List.of(box.path("ours"), JAR, PROGRAMS), Require.class).fails(),
+        "the first try failed",
+        "needs a CPU with sse9.");
   }
 
   @Test
