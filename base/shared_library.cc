@@ -38,7 +38,7 @@ void* SharedLibrary::Find(const char* function) {
 }
 
 void SharedLibrary::NoteError() {
-  const char* const error = dlerror();
+  const char* const error = dlerror();  // NOLINT(concurrency-mt-unsafe)
   errors_.append(errors_.empty() ? "" : "; ")
       .append(error != nullptr ? error : "no reason given");
 }

@@ -10,8 +10,8 @@
 #include "rocksdb/io_status.h"
 
 // A member with the name and type that the library's header gives `function`.
-#define SHALE_IMPORT(function)            \
-  decltype(&::function) const(function) = \
+#define SHALE_IMPORT(function)           \
+  decltype(&::function) const function = \
       reinterpret_cast<decltype(&::function)>(Find(#function))
 
 namespace ROCKSDB_NAMESPACE::shale {

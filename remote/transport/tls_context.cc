@@ -47,8 +47,8 @@ bool Configure(SSL_CTX* context) {
   Ssl().SSL_CTX_clear_options(
       context, SSL_OP_ALLOW_NO_DHE_KEX | SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
   Ssl().SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-  Ssl().SSL_CTX_set_read_ahead(context,
-                               1);  // One receive for a record, not two.
+  // One receive for a record, not two.
+  Ssl().SSL_CTX_set_read_ahead(context, 1);
   // Keys from these callbacks go with the suites that hash by SHA-256.
   return Ssl().SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
          Ssl().SSL_CTX_set_max_proto_version(context, TLS1_3_VERSION) == 1 &&

@@ -1,5 +1,9 @@
 # The crash explorer. docs/durability.md says how it works.
 
+if(SHALE_PORTABLE_DIR)
+  return() # It stands in for functions that glibc 2.28 lacks.
+endif()
+
 # TSan's runtime calls the explorer's mmap before it can run instrumented code.
 set_source_files_properties(interpose.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 

@@ -103,8 +103,9 @@ class InstallTest(unittest.TestCase):
         for path in [program, *(cls.shale / "bin").iterdir()]:
             script = old / "bin" / path.name
             script.write_text(
-                f"#!/bin/sh\nLD_BIND_NOW=1 LD_PRELOAD=$PRELOAD exec {old}/lib/{RUNTIME[0]}"
-                f" --inhibit-cache --library-path {old}/lib:{cls.shale}/lib"
+                "#!/bin/sh\nexport LD_BIND_NOW=1 LD_PRELOAD=$PRELOAD\n"
+                f"exec {old}/lib/{RUNTIME[0]} --inhibit-cache"
+                f" --library-path {old}/lib:{cls.shale}/lib"
                 f'${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}} {path} "$@"\n'
             )
             script.chmod(0o755)
@@ -291,7 +292,9 @@ class InstallTest(unittest.TestCase):
             PKG_CONFIG_PATH=self.shale / "lib/pkgconfig",
         ).split()
         source, program = HERE / "by_uri.cc", self.work / "by_uri"
-        output("g++", "-std=c++17", source, f"-L{archive.parent}", *flags, "-o", program)
+        output(
+            "g++", "-std=c++17", source, f"-L{archive.parent}", *flags, "-o", program
+        )
         stats = numbers(self.run_ok(program, f"shale://{self.on_nvm}", "uri_db"))
         self.assertGreater(stats["nvm_bytes"], 0)
 

@@ -49,7 +49,8 @@ released_sources(released_server ${old}/remote/server/*.cc ${old}/tools/shale_se
 # Its namespace is renamed, so that none of today's code can stand in for it.
 add_library(released_remote STATIC EXCLUDE_FROM_ALL ${released_client})
 target_include_directories(released_remote PUBLIC ${released})
-target_compile_definitions(released_remote PUBLIC remote=released_remote)
+target_compile_definitions(released_remote PUBLIC remote=released_remote
+  $<$<BOOL:${SHALE_PORTABLE_DIR}>:F_SEAL_FUTURE_WRITE=0x10>)
 target_compile_options(released_remote PUBLIC -w)
 target_link_libraries(released_remote PUBLIC shale_upstream_headers rocksdb-shared
   rdmacm ibverbs ssl crypto uring)
