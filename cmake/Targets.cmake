@@ -14,6 +14,10 @@ add_library(shale_code INTERFACE)
 target_link_libraries(shale_code INTERFACE shale_headers shale_upstream_headers)
 target_compile_options(shale_code INTERFACE -Wall -Wextra -Werror
   -fno-omit-frame-pointer -fno-builtin-memcmp)
+if(SHALE_PORTABLE_DIR)
+  # GCC 8's std::function swaps bytes that an empty one has not set.
+  target_compile_options(shale_code INTERFACE -Wno-uninitialized -Wno-maybe-uninitialized)
+endif()
 
 # The sources of some folders as one file: RocksDB's headers take most of a file's time.
 function(shale_folders out name)

@@ -11,6 +11,11 @@
 
 #include "shale/base/posix.h"
 
+// Of Linux 4.19, which glibc 2.28 does not know.
+#ifndef IN_MASK_CREATE
+#define IN_MASK_CREATE 0x10000000
+#endif
+
 namespace ROCKSDB_NAMESPACE::shale {
 
 // No thread waits for events: whoever asks a question drains the queue first.

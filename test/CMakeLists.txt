@@ -59,7 +59,9 @@ shale_guest_test(nvm_on_dax_in_guest nvm_test
 shale_guest_test(bad_blocks_in_guest media_test OnDaxTest.*)
 shale_guest_test(wal_on_dax_in_guest wal_test *NoSystemCall:*NeverReplayed/1)
 shale_guest_test(db_on_dax_and_rdma_in_guest remote_db_test */rdma)
-shale_guest_test(released_protocol_over_rdma_in_guest protocol_test *ClientWorks*/rdma)
+if(TARGET protocol_test)
+  shale_guest_test(released_protocol_over_rdma_in_guest protocol_test *ClientWorks*/rdma)
+endif()
 
 set(fuzzed filter_probe.cc column.cc column_iterator.cc row_table.cc)
 list(TRANSFORM fuzzed PREPEND ${SHALE_SOURCE_DIR}/table/)

@@ -7,6 +7,10 @@ target_link_libraries(release_test PRIVATE shale_test_server)
 target_compile_definitions(release_test PRIVATE
   SHALE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/${release}")
 
+if(SHALE_PORTABLE_DIR)
+  return() # The released code needs a newer libstdc++.
+endif()
+
 # The released client and server come from the git history. They need only Status, Slice
 # and CRC32C of RocksDB, so today's library serves.
 set(released ${CMAKE_CURRENT_BINARY_DIR}/${release})
@@ -49,8 +53,7 @@ released_sources(released_server ${old}/remote/server/*.cc ${old}/tools/shale_se
 # Its namespace is renamed, so that none of today's code can stand in for it.
 add_library(released_remote STATIC EXCLUDE_FROM_ALL ${released_client})
 target_include_directories(released_remote PUBLIC ${released})
-target_compile_definitions(released_remote PUBLIC remote=released_remote
-  $<$<BOOL:${SHALE_PORTABLE_DIR}>:F_SEAL_FUTURE_WRITE=0x10>)
+target_compile_definitions(released_remote PUBLIC remote=released_remote)
 target_compile_options(released_remote PUBLIC -w)
 target_link_libraries(released_remote PUBLIC shale_upstream_headers rocksdb-shared
   rdmacm ibverbs ssl crypto uring)
