@@ -51,6 +51,8 @@ if(SHALE_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
     CCACHE_NOHASHDIR=1 ${SHALE_CCACHE})
   if(SHALE_PORTABLE_DIR)
-    list(INSERT CMAKE_CXX_COMPILER_LAUNCHER 1 CCACHE_COMPILERCHECK=content)
+    # The toolchain's name covers its assembler, and outlasts its files' times.
+    cmake_path(GET SHALE_PORTABLE_DIR FILENAME toolchain)
+    list(INSERT CMAKE_CXX_COMPILER_LAUNCHER 1 CCACHE_COMPILERCHECK=string:${toolchain})
   endif()
 endif()

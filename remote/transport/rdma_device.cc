@@ -29,6 +29,9 @@ IOStatus CheckDevices(const ibv_device* const* devices) {
 }
 
 IOStatus CheckInstalledDevices() {
+  if (IOStatus s = Rdma().status(); !s.ok()) {
+    return s;
+  }
   ibv_device** devices = Rdma().ibv_get_device_list(nullptr);
   if (devices == nullptr) {
     return IOStatus::OK();

@@ -17,13 +17,15 @@ from pathlib import Path
 from upstream import Failure, debian_sources, digest, run
 
 # Any change to what this file makes needs a new name.
-NAME = "toolchain-1"
+NAME = "toolchain-2"
 TARGET = "x86_64-conda-linux-gnu"
 GCC = "12.4.0"
 OLD_GCC = "8.5.0"
 COMPILER = [
     f"gxx_impl_linux-64={GCC}",
-    "binutils_impl_linux-64=2.46",
+    # Later assemblers emit a relocation for `push` that older linkers, which may
+    # link librocksdb.a, turn into a call.
+    "binutils_impl_linux-64=2.40",
     "sysroot_linux-64=2.28",
 ]
 OLD_RUNTIME = [
