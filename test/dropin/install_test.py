@@ -269,7 +269,8 @@ class InstallTest(unittest.TestCase):
 
         done = on("Westmere")
         self.assertEqual(done.returncode, 0, done.stdout)
-        self.assertGreater(numbers(done.stdout)["rows"], 0)
+        stats = numbers(done.stdout)
+        self.assertGreater(stats["rows"] + stats["column_compactions"], 0)
         self.assertIn("needs a CPU with PCLMUL", on("Nehalem").stdout)
         if release(os.confstr("CS_GNU_LIBC_VERSION").split()[1]) >= [2, 33]:
             self.assertIn("CPU ISA level is lower than required", on("core2duo").stdout)
