@@ -70,4 +70,5 @@ def start_trial(prefix: Path, mode: str) -> Iterator[Trial]:
                 serve(prefix / "bin", folder("/var/tmp"), memory="64M")
             )
             trial.settings = f"auto;nvm_dir={trial.nvm_dir};remote={trial.server.uri}"
+            trial.settings += ";nvm_allow_volatile=true"
         yield trial
