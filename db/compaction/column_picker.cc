@@ -398,7 +398,13 @@ Compaction* ColumnPicker::CompactRange(
   const bool stacks = version->shale_l0->census().stacks != nullptr &&
                       matrix_->WhyNoStacks(ioptions_, options) == nullptr;
   Compaction* compaction = nullptr;
-  if (stacks && input_level > 0 && output_level > input_level) {
+  // With nothing under L1, no step follows that of L0.
+  const bool last_step_falls_short =
+      stacks && !ioptions_.level_compaction_dynamic_level_bytes &&
+      version->num_non_empty_levels() <= 2 &&
+      ManualEndLevel(*version, ioptions_, options) > 1;
+  if (stacks && output_level > input_level &&
+      (input_level > 0 || last_step_falls_short)) {
     compaction = CompactThroughStacks(
         this, version, ioptions_, options, db_options,
         {input_level, output_level, range_options, begin, end, trim_ts},

@@ -2,8 +2,26 @@
 
 #include "db/version_set.h"
 #include "shale/db/compaction/slices.h"
+#include "shale/db/read/l0_index.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
+
+int ManualEndLevel(const VersionStorageInfo& version,
+                   const ImmutableOptions& ioptions,
+                   const MutableCFOptions& options) {
+  const int last = version.num_levels() - 1;
+  if (ioptions.level_compaction_dynamic_level_bytes) {
+    return last;
+  }
+  int level = 1;
+  auto target = static_cast<double>(options.max_bytes_for_level_base);
+  while (!options.disable_auto_compactions && level < last &&
+         version.shale_l0->census().live_bytes > target) {
+    target *= options.max_bytes_for_level_multiplier *
+              options.MaxBytesMultiplerAdditional(level++);
+  }
+  return std::max(level, version.num_non_empty_levels() - 1);
+}
 
 Compaction* CompactThroughStacks(CompactionPicker* picker,
                                  VersionStorageInfo* version,
@@ -17,13 +35,16 @@ Compaction* CompactThroughStacks(CompactionPicker* picker,
   if (files.empty()) {
     return nullptr;
   }
-  const int into = ioptions.level_compaction_dynamic_level_bytes
-                       ? version->num_levels() - 1
-                       : std::max(step.to, version->num_non_empty_levels() - 1);
+  const int into =
+      std::max(step.to, ManualEndLevel(*version, ioptions, options));
   const Slicer slicer(*picker, *version);
-  Inputs inputs =
-      slicer.Leading(files, step.from, into, options.max_compaction_bytes);
-  if (!slicer.AreFree(inputs, into)) {
+  // As in stock, L0 goes in one job, and beside no other job of L0.
+  const bool of_l0 = step.from == 0;
+  Inputs inputs = of_l0 ? slicer.Closure({0, files, {}}, into)
+                        : slicer.Leading(files, step.from, into,
+                                         options.max_compaction_bytes);
+  if (!slicer.AreFree(inputs, into) ||
+      (of_l0 && picker->IsLevel0CompactionInProgress())) {
     *conflict = true;
     return nullptr;
   }

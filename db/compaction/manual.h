@@ -10,7 +10,15 @@
 
 namespace ROCKSDB_NAMESPACE::shale {
 
-// One of stock's steps, from a level under L0 to the next.
+// Where a manual compaction leaves its range. With dynamic levels that is the
+// last. Otherwise stock stops at the deepest level with files, and then moves
+// on what is over that level's size. Stacks have no sizes to move files by, so
+// the job itself goes to a level that is large enough.
+int ManualEndLevel(const VersionStorageInfo& version,
+                   const ImmutableOptions& ioptions,
+                   const MutableCFOptions& options);
+
+// One of stock's steps, from a level to the next.
 struct ManualStep {
   int from;
   int to;
@@ -20,8 +28,8 @@ struct ManualStep {
   const std::string& trim_ts;
 };
 
-// Takes the step's files, with all that is under them, to where stock's steps
-// would end. The results are those of CompactionPicker::CompactRange.
+// Takes the step's files, with all that is under them, to ManualEndLevel.
+// The results are those of CompactionPicker::CompactRange.
 Compaction* CompactThroughStacks(CompactionPicker* picker,
                                  VersionStorageInfo* version,
                                  const ImmutableOptions& ioptions,

@@ -397,6 +397,43 @@ TEST_F(StacksTest, AManualCompactionOfAFewScatteredKeysGoesInSteps) {
   }
 }
 
+TEST_F(StacksTest, AManualCompactionEndsInStocksLevelOfStaticSizes) {
+  options_.level_compaction_dynamic_level_bytes = false;
+  options_.level0_file_num_compaction_trigger = 8;
+  options_.max_bytes_for_level_base = 16 * kKiB;
+  options_.max_bytes_for_level_multiplier = 4;
+  options_.write_buffer_size = 2 * kMiB;
+  // The deepest level after each load.
+  const auto levels = [&](const std::string& settings, bool automatic,
+                          const std::vector<uint64_t>& loads) {
+    options_.disable_auto_compactions = !automatic;
+    path_ += "x";
+    model_.clear();
+    Open(settings);
+    std::vector<int> deepest;
+    for (const uint64_t kibibytes : loads) {
+      FillRandom(kibibytes * kKiB / kValue, kValue, 1'000'000'000);
+      EXPECT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+      Settle();
+      ExpectModel();
+      deepest.push_back(0);
+      for (const LiveFileMetaData& file : Runs()) {
+        deepest.back() = std::max(deepest.back(), file.level);
+      }
+    }
+    return deepest;
+  };
+  using Levels = std::vector<int>;
+  for (const std::string& settings :
+       {std::string(";"), std::string("auto"), OnNvm()}) {
+    SCOPED_TRACE(settings);
+    EXPECT_EQ(levels(settings, true, {8, 24, 96}), Levels({1, 2, 3}));
+    EXPECT_EQ(levels(settings, true, {128}), Levels({3}));
+    EXPECT_EQ(levels(settings, false, {128}), Levels({1}));
+  }
+  EXPECT_EQ(Stat("runs"), 1U);
+}
+
 TEST_F(StacksTest, AMarkedFileThatIsFirstCutStillGoesDown) {
   const SmallScale slices(12 * kKiB, kMiB);
   Open(OnNvm());
