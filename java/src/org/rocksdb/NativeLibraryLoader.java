@@ -30,7 +30,8 @@ public class NativeLibraryLoader {
   private static final String OTHER_DIRECTORY =
       "Set ROCKSDB_SHAREDLIB_DIR to a writable directory that is not mounted noexec";
 
-  private boolean loaded;
+  // Static and named as in stock, since Flink clears it by reflection before it tries again.
+  private static boolean initialized;
 
   private NativeLibraryLoader() {}
 
@@ -50,7 +51,7 @@ public class NativeLibraryLoader {
    * @throws IOException with the cause and the cure
    */
   public synchronized void loadLibrary(final String tmpDir) throws IOException {
-    if (loaded) {
+    if (initialized) {
       return;
     }
     if (nativesResolve()) {
@@ -62,7 +63,7 @@ public class NativeLibraryLoader {
     final Path copy = extract(tmpDir);
     try {
       System.load(copy.toString());
-      loaded = true;
+      initialized = true;
     } catch (final UnsatisfiedLinkError e) {
       final String cause = String.valueOf(e.getMessage()).replace(copy + ": ", "");
       throw new IOException(
