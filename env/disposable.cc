@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "rocksdb/env.h"
 #include "util/string_util.h"
@@ -153,6 +154,13 @@ bool IsMarkedDisposable(const std::string& db_dir) {
   return access(MarkPath(db_dir).c_str(), F_OK) == 0;
 }
 
+std::string WitnessOf(const std::string& db_dir) {
+  Record record;
+  return record.Read(MarkPath(db_dir), kMarkVersion).ok()
+             ? record.Get("witness")
+             : "";
+}
+
 const std::vector<Reclaimer::Witness>& Reclaimer::LoneWitnessesIn(
     const std::string& dir) {
   const auto [entry, fresh] = by_dir_.try_emplace(dir);
@@ -198,6 +206,9 @@ const Reclaimer::Witness* Reclaimer::FindProof(const std::string& id,
 void Reclaimer::NoteReclaimed(const std::string& id, const std::string& place,
                               const Witness& witness) {
   reclaimed_.push_back(id);
+  // Two threads may each have reclaimed one of them.
+  static auto* const mutex = new std::mutex;
+  const std::lock_guard lock(*mutex);
   Record now;
   Record rest;
   if (!now.Read(witness.path, kMarkVersion).ok()) {
@@ -281,6 +292,14 @@ void ReclaimAtOpen(const RemoteTier& tier, Logger* log) {
     Reclaimer reclaimer;
     LogSweep(reclaimer, reclaimer.SweepServer(uris[i], clients[i].get()),
              uris[i], log);
+  }
+}
+
+void ReclaimFrom(const RemoteServer& server) {
+  const remote::Haste haste(kSweepPatience);
+  std::shared_ptr<RemoteTier> tier;
+  if (RemoteTier::Connect(server, &tier).ok()) {
+    ReclaimAtOpen(*tier, nullptr);
   }
 }
 

@@ -24,6 +24,9 @@ IOStatus MarkDisposable(const std::string& db_dir, const ShaleFile& file);
 IOStatus UnmarkDisposable(const std::string& db_dir);
 bool IsMarkedDisposable(const std::string& db_dir);
 
+// Empty unless the DB is marked.
+std::string WitnessOf(const std::string& db_dir);
+
 // For one pass over one nvm_dir or server.
 class Reclaimer {
  public:
@@ -57,5 +60,8 @@ class Reclaimer {
 void ReclaimAtOpen(const std::string& nvm_dir, const std::string& own,
                    Logger* log);
 void ReclaimAtOpen(const RemoteTier& tier, Logger* log);
+
+// The same with connections of its own, and no log.
+void ReclaimFrom(const RemoteServer& server);
 
 }  // namespace ROCKSDB_NAMESPACE::shale

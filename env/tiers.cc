@@ -5,6 +5,7 @@
 #include "shale/base/link_syncing_file.h"
 #include "shale/env/disposable.h"
 #include "shale/env/ownership.h"
+#include "shale/env/removal_watch.h"
 #include "shale/env/spilling_file.h"
 #include "shale/wal/reader.h"
 #include "shale/wal/writer.h"
@@ -73,6 +74,7 @@ IOStatus Tiers::Open(const TierOptions& options, std::shared_ptr<Tiers>* out) {
       Warn(log, "Shale: this DB's namespaces will not be reclaimed: %s",
            marked.ToString().c_str());
     }
+    tiers->witness_ = WitnessOf(tiers->db_dir_);
   }
   if (s.ok() && tiers->namespaces_.nvm != nullptr) {
     s = CheckWalFormats(file.nvm_namespace);
@@ -345,6 +347,9 @@ void Tiers::Close() {
     remote()->Close();
   }
   namespaces_.nvm.reset();
+  if (!witness_.empty()) {
+    ReclaimOnceRemoved(std::exchange(witness_, {}), file_);
+  }
 }
 
 Container::Usage Tiers::usage() const {

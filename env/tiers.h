@@ -133,6 +133,7 @@ class Tiers : public std::enable_shared_from_this<Tiers> {
   ShaleFile file_;
   HeldNamespaces namespaces_;  // Its remote part is fixed after Open.
   std::optional<ShutdownRecord> shutdowns_;  // Of its NVM part, until Close.
+  std::string witness_;                      // Of a disposable DB, until Close.
   std::set<std::string> registered_;
   std::optional<TierLink> unreleased_;
   bool manifest_may_omit_tables_ = false;

@@ -1,6 +1,7 @@
 // What disposable=true lets an open reclaim, and all that it does not.
 
 #include "shale/env.h"
+#include "shale/env/removal_watch.h"
 #include "shale/test/mirrored_fixture.h"
 
 namespace ROCKSDB_NAMESPACE::shale {
@@ -15,7 +16,10 @@ class DisposableTest : public MirroredDbTest {
     fs::permissions(disk_.path(), fs::perms::sticky_bit, fs::perm_options::add);
     fs::create_directory(job_);
     path_ = job_ + "/db";
+    // As if each DB had been closed by a process that is gone.
+    SetRemovalWatchForTest(false);
   }
+  ~DisposableTest() override { SetRemovalWatchForTest(true); }
 
   void Make(const std::string& more = "disposable=true") {
     Open(Both(more));
@@ -34,6 +38,10 @@ class DisposableTest : public MirroredDbTest {
     EXPECT_OK(DB::Open(options, disk_ / "other", &db));
     delete db;
     EXPECT_OK(DestroyDB(disk_ / "other", options));
+    return Namespaces();
+  }
+
+  size_t Namespaces() {
     return FilesBelow(nvm_.path(), "OWNER").size() + NamespacesOn(server_) +
            NamespacesOn(second_);
   }
@@ -54,6 +62,16 @@ TEST_F(DisposableTest, NextOpenReclaimsARemovedDbOnceItHasNoWriter) {
   db_.reset();
   EXPECT_EQ(Survivors(), 0U);
   EXPECT_TRUE(fs::is_empty(WitnessDir()));
+}
+
+TEST_F(DisposableTest, ProcessThatClosedADbReclaimsItOnceItIsRemoved) {
+  SetRemovalWatchForTest(true);
+  Make();
+  ExpectModelAt(path_);
+  EXPECT_EQ(Namespaces(), 3U);
+  fs::remove_all(job_);
+  EXPECT_TRUE(Eventually([&] { return fs::is_empty(WitnessDir()); }));
+  EXPECT_EQ(Namespaces(), 0U);
 }
 
 TEST_F(DisposableTest, GcReclaimsOnlyWhenItIsAsked) {
