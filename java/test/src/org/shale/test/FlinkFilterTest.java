@@ -20,6 +20,8 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.rocksdb.ColumnFamilyOptions;
+import org.rocksdb.DBOptions;
 import org.rocksdb.FlinkCompactionFilter.Config;
 import org.rocksdb.FlinkCompactionFilter.FlinkCompactionFilterFactory;
 import org.rocksdb.FlinkCompactionFilter.StateType;
@@ -46,7 +48,7 @@ class FlinkFilterTest {
 
   @BeforeEach
   void open(@TempDir final Path dir) throws RocksDBException {
-    options = new Options().setCreateIfMissing(true).setDisableAutoCompactions(true);
+    RocksDB.loadLibrary();
     final Logger logger =
         new Logger(InfoLogLevel.DEBUG_LEVEL) {
           @Override
@@ -55,7 +57,11 @@ class FlinkFilterTest {
           }
         };
     filters = new FlinkCompactionFilterFactory(() -> time.currentTimestamp(), logger);
-    options.setMergeOperatorName("stringappendtest").setCompactionFilterFactory(filters);
+    try (DBOptions whole = new DBOptions().setCreateIfMissing(true);
+        ColumnFamilyOptions family = new ColumnFamilyOptions()) {
+      family.setMergeOperatorName("stringappendtest").setCompactionFilterFactory(filters);
+      options = new Options(whole, family).setDisableAutoCompactions(true);
+    }
     db = RocksDB.open(options, dir.toString());
   }
 
