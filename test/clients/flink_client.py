@@ -102,7 +102,9 @@ class Engine:
     def second_life(self, first: Results, more: list[str]) -> list[str]:
         # As whoever cleans up after a dead task manager would.
         shutil.rmtree(self.work / "local")
-        return self.run([f"from:{first['checkpoint'][0]}", *SECOND_LIFE, *more])["audit"]
+        return self.run([f"from:{first['checkpoint'][0]}", *SECOND_LIFE, *more])[
+            "audit"
+        ]
 
     def logs(self) -> str:
         logs = (self.work / "logs").iterdir()

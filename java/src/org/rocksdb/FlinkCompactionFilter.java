@@ -6,8 +6,8 @@ import java.util.Objects;
  * Drops Flink's expired state during compactions. Flink's state backend links against these names,
  * which stock RocksJava lacks. {@code java/jni/flink_filter.cc} draws the values that it reads.
  *
- * <p>An entry has expired once its timestamp plus the TTL is at or before the current time. Whatever
- * cannot be judged is kept: a malformed value, or one for which a callback throws.
+ * <p>An entry has expired once its timestamp plus the TTL is at or before the current time.
+ * Whatever cannot be judged is kept: a malformed value, or one for which a callback throws.
  */
 public final class FlinkCompactionFilter extends AbstractCompactionFilter<Slice> {
   private static final int TIMESTAMP_BYTES = Long.BYTES;

@@ -61,7 +61,8 @@ final class Feed implements SourceFunction<Long>, CheckpointedFunction {
 
   @Override
   public void initializeState(final FunctionInitializationContext context) throws Exception {
-    saved = context.getOperatorStateStore().getListState(new ListStateDescriptor<>("next", Types.LONG));
+    saved =
+        context.getOperatorStateStore().getListState(new ListStateDescriptor<>("next", Types.LONG));
     saved.get().forEach(position -> next = position);
     emitted = next;
   }

@@ -142,7 +142,8 @@ final class Ledger extends KeyedProcessFunction<Integer, Long, Long> {
   }
 
   private static void count(final String name, final Map<String, List<Object>> states) {
-    states.forEach((state, items) -> TOTALS.merge(name + "." + state, (long) items.size(), Long::sum));
+    states.forEach(
+        (state, items) -> TOTALS.merge(name + "." + state, (long) items.size(), Long::sum));
   }
 
   private long fold(final long seen) throws Exception {

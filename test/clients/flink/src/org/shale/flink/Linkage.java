@@ -66,10 +66,11 @@ public final class Linkage {
         final int signature = reader.getItem(reader.readUnsignedShort(at + 2));
         final String name = reader.readUTF8(signature, buffer);
         final String descriptor = reader.readUTF8(signature + 2, buffer);
-        if (!(tag == FIELD ? hasField(type, name, descriptor) : hasMethod(type, name, descriptor))) {
-          throw new LinkageError(reader.getClassName() + " needs " + owner + "." + name + descriptor);
+        final String reference = owner + "." + name + descriptor;
+        if (tag == FIELD ? !hasField(type, name, descriptor) : !hasMethod(type, name, descriptor)) {
+          throw new LinkageError(reader.getClassName() + " needs " + reference);
         }
-        RESOLVED.add(owner + "." + name + descriptor);
+        RESOLVED.add(reference);
       }
     }
   }
