@@ -3,6 +3,7 @@
 
 import argparse
 import math
+import re
 import statistics
 import subprocess
 import sys
@@ -72,15 +73,15 @@ def checkpoint_figures(run: process.Run) -> Figures:
 
 
 def log_figures(logs: list[Log]) -> Figures:
-    def events(name: str) -> int:
-        return sum(len(log.events(name)) for log in logs)
-
-    tables_made = [e for log in logs for e in log.events("table_file_creation")]
+    log = Log("".join(log.text for log in logs))
+    # Cells have no events of their own.
+    rows = re.findall(r"Shale row: (\d+) cells .*, (\d+) bytes", log.text)
+    sizes = [event["file_size"] for event in log.events("table_file_creation")]
     return {
-        "flushes": events("flush_finished"),
-        "compactions": events("compaction_finished"),
-        "tables written": len(tables_made),
-        "tables written, MiB": sum(e["file_size"] for e in tables_made) / MIB,
+        "flushes": len(log.events("flush_finished")),
+        "compactions": len(log.events("compaction_finished")),
+        "tables written": len(sizes) + sum(int(cells) for cells, _ in rows),
+        "tables written, MiB": (sum(sizes) + sum(int(n) for _, n in rows)) / MIB,
     }
 
 
