@@ -20,6 +20,7 @@ cmake_path(SET jdk NORMALIZE ${javac}/../..)
 file(GLOB_RECURSE upstream_java ${UPSTREAM_DIR}/java/src/main/java/*.java)
 add_custom_command(OUTPUT ${out}/upstream-classes.stamp
   COMMAND ${SHALE_JAVAC} -J-XX:TieredStopAtLevel=1 --release 8 -g -nowarn -Xlint:-options
+    -sourcepath ${CMAKE_CURRENT_SOURCE_DIR}/src -implicit:none
     -encoding UTF-8 -h ${out}/include -d ${out}/upstream-classes ${upstream_java}
   COMMAND ${CMAKE_COMMAND} -E touch ${out}/upstream-classes.stamp
   DEPENDS ${upstream_java} COMMENT "Compiling org.rocksdb" VERBATIM)

@@ -8,7 +8,7 @@
   <version>0</version>
 
   <properties>
-    <kafka.version>4.1.2</kafka.version>
+    <kafka.version>4.4.0</kafka.version>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>

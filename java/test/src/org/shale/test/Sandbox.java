@@ -29,6 +29,13 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
   private Path disk;
   private Path nvm;
 
+  /** For a program that is no test. It has no nvm(), and `disk` stays. */
+  static Sandbox in(final Path disk) {
+    final Sandbox box = new Sandbox();
+    box.disk = disk;
+    return box;
+  }
+
   @Override
   public void beforeEach(final ExtensionContext context) throws IOException {
     disk = Files.createTempDirectory(Path.of("/var/tmp"), "shale-java-").toRealPath();
@@ -37,11 +44,15 @@ final class Sandbox implements BeforeEachCallback, AfterEachCallback {
 
   @Override
   public void afterEach(final ExtensionContext context) throws Exception {
+    killChildren();
+    removeTree(disk);
+    removeTree(nvm);
+  }
+
+  void killChildren() throws InterruptedException {
     for (final Child child : children) {
       child.kill();
     }
-    removeTree(disk);
-    removeTree(nvm);
   }
 
   Path path(final String name) {

@@ -17,15 +17,19 @@ import org.apache.kafka.streams.errors.StreamsUncaughtExceptionHandler.StreamThr
 import org.apache.kafka.streams.kstream.Consumed;
 import org.apache.kafka.streams.kstream.KGroupedStream;
 import org.apache.kafka.streams.kstream.Materialized;
+import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.kstream.TimeWindows;
 import org.apache.kafka.streams.processor.StateRestoreListener;
 import org.rocksdb.Options;
 
 /**
- * Appends each record of "in" to its key's text, and sends the whole text to "out". It runs until
- * its input closes: StreamsProgram PROPERTIES_FILE [wipe].
+ * Appends each record of "in" to its key's text and to that of KEY@WINDOW_START, and sends both
+ * texts to "out". It runs until its input closes: StreamsProgram PROPERTIES_FILE keep|wipe.
  */
 public final class StreamsProgram {
+  static final Duration WINDOW = Duration.ofMinutes(2);
+  static final String OFFPEAK = "23:30-04:00";
+
   private StreamsProgram() {}
 
   /** The documented setter, with memtables to suit a test's few megabytes. */
@@ -35,6 +39,7 @@ public final class StreamsProgram {
         final String store, final Options options, final Map<String, Object> configs) {
       super.setConfig(store, options, configs);
       options.setWriteBufferSize(512 << 10);
+      options.setDailyOffpeakTimeUTC(OFFPEAK); // Streams' subclass of Options overrides it.
     }
   }
 
@@ -65,8 +70,10 @@ public final class StreamsProgram {
         builder.stream("in", Consumed.with(Serdes.String(), Serdes.String())).groupByKey();
     input.reduce(String::concat, Materialized.as("texts")).toStream().to("out");
     input
-        .windowedBy(TimeWindows.ofSizeWithNoGrace(Duration.ofDays(1)))
-        .count(Materialized.as("counts"));
+        .windowedBy(TimeWindows.ofSizeWithNoGrace(WINDOW))
+        .reduce(String::concat, Materialized.as("windows"))
+        .toStream((key, text) -> key.key() + "@" + key.window().start())
+        .to("out", Produced.with(Serdes.String(), Serdes.String()));
 
     final Restores restores = new Restores();
     try (KafkaStreams streams = new KafkaStreams(builder.build(), properties)) {
@@ -77,7 +84,7 @@ public final class StreamsProgram {
             Runtime.getRuntime().halt(1);
             return StreamThreadExceptionResponse.SHUTDOWN_CLIENT;
           });
-      if (args.length > 1) {
+      if (args[1].equals("wipe")) {
         streams.cleanUp();
       }
       streams.start();
