@@ -183,29 +183,40 @@ const std::vector<Reclaimer::Witness>& Reclaimer::LoneWitnessesIn(
 }
 
 const Reclaimer::Witness* Reclaimer::FindProof(const std::string& id,
-                                               const Owner& owner) {
+                                               const Owner& owner,
+                                               const std::string& place) {
   std::string host;
   if (!Env::Default()->GetHostNameString(&host).ok() || host != owner.host) {
     return nullptr;
   }
+  const Witness* proof = nullptr;
   for (const std::string& dir : AncestorsOf(owner.db_path)) {
     for (const Witness& witness : LoneWitnessesIn(WitnessDirIn(dir))) {
       const std::vector<std::string> ids = witness.record.GetAll("namespace");
       uint64_t generation = 0;
-      if (std::count(ids.begin(), ids.end(), id) > 0 &&
-          witness.record.GetNumber("generation", &generation).ok() &&
-          generation >= owner.generation && !MayStillUse(owner.db_path, id)) {
-        return &witness;
+      if (std::count(ids.begin(), ids.end(), id) == 0 ||
+          !witness.record.GetNumber("generation", &generation).ok()) {
+        continue;
+      }
+      // Spark deletes the mark at each reload, and the namespace lives on.
+      if (generation < owner.generation) {
+        StrikePlace(place, witness);
+      } else {
+        proof = &witness;
       }
     }
   }
-  return nullptr;
+  return proof != nullptr && !MayStillUse(owner.db_path, id) ? proof : nullptr;
 }
 
-// The witness goes with the last of its places.
 void Reclaimer::NoteReclaimed(const std::string& id, const std::string& place,
                               const Witness& witness) {
   reclaimed_.push_back(id);
+  StrikePlace(place, witness);
+}
+
+// The witness goes with the last of its places.
+void Reclaimer::StrikePlace(const std::string& place, const Witness& witness) {
   // Two threads may each have reclaimed one of them.
   static auto* const mutex = new std::mutex;
   const std::lock_guard lock(*mutex);
@@ -237,8 +248,9 @@ IOStatus Reclaimer::SweepNvm(const std::string& nvm_dir,
     NvmNamespace space(prefix + name);
     const auto find_proof = [&] {
       Owner owner;
-      return space.ReadOwner(&owner).ok() ? FindProof(IdOfNvm(name), owner)
-                                          : nullptr;
+      return space.ReadOwner(&owner).ok()
+                 ? FindProof(IdOfNvm(name), owner, nvm_dir)
+                 : nullptr;
     };
     // The lock would make an open fail, so it comes between two looks.
     const Witness* witness = NvmNamespace::Holds(space.path() + "/OWNER") &&
@@ -264,7 +276,8 @@ IOStatus Reclaimer::SweepServer(const std::string& uri,
     const Witness* witness =
         info.has_writer
             ? nullptr
-            : FindProof(info.id, {info.host, info.path, "", info.generation});
+            : FindProof(info.id, {info.host, info.path, "", info.generation},
+                        uri);
     if (witness == nullptr) {
       continue;
     }

@@ -44,11 +44,14 @@ class Reclaimer {
     Record record;
   };
 
-  // Null unless the namespace may be reclaimed, once it has no writer.
-  const Witness* FindProof(const std::string& id, const Owner& owner);
+  // Null unless the namespace may be reclaimed, once it has no writer. Strikes
+  // `place` from the witnesses that the namespace has outlived.
+  const Witness* FindProof(const std::string& id, const Owner& owner,
+                           const std::string& place);
   const std::vector<Witness>& LoneWitnessesIn(const std::string& dir);
   void NoteReclaimed(const std::string& id, const std::string& place,
                      const Witness& witness);
+  static void StrikePlace(const std::string& place, const Witness& witness);
 
   std::map<std::string, std::vector<Witness>> by_dir_;
   std::vector<std::string> reclaimed_;

@@ -1,5 +1,6 @@
 // What disposable=true lets an open reclaim, and all that it does not.
 
+#include "rocksdb/utilities/checkpoint.h"
 #include "shale/env.h"
 #include "shale/env/removal_watch.h"
 #include "shale/test/mirrored_fixture.h"
@@ -148,6 +149,53 @@ TEST_F(DisposableTest, DbThatLostOnlyItsMarkIsKept) {
   Make("");
   fs::remove_all(path_);
   EXPECT_EQ(Survivors(), 3U);
+}
+
+// Spark goes back to a version in place. It keeps each table that it has
+// uploaded, if that shows the right size, and deletes every other file.
+TEST_F(DisposableTest, CheckpointLoadedOverItsDbLeavesNothingBehind) {
+  Make();
+  ASSERT_OK(TryOpen());
+  for (const bool keeps_tables : {true, true, false, true}) {
+    FillRandom(20, 100);
+    ASSERT_OK(db_->CompactRange(CompactRangeOptions(), nullptr, nullptr));
+    Put("in", "a cell");
+    const TempDir parent = TempDir::OnDisk();
+    const fs::path version = parent / "version";
+    Checkpoint* checkpoint = nullptr;
+    ASSERT_OK(Checkpoint::Create(db_.get(), &checkpoint));
+    ASSERT_OK(
+        std::unique_ptr<Checkpoint>(checkpoint)->CreateCheckpoint(version));
+    ASSERT_GT(Stat("remote_files"), 0U);
+    ASSERT_OK(db_->Put(WriteOptions(), "in", "a later version"));
+    ASSERT_OK(db_->Flush(FlushOptions()));
+    Close();
+
+    size_t kept_links = 0;
+    for (const fs::path& file : fs::directory_iterator(path_)) {
+      const fs::path uploaded = version / file.filename();
+      if (keeps_tables && file.extension() == ".sst" && fs::exists(file) &&
+          fs::exists(uploaded) &&
+          fs::file_size(file) == fs::file_size(uploaded)) {
+        kept_links += fs::is_symlink(file) ? 1 : 0;
+      } else {
+        fs::remove(file);
+      }
+    }
+    ASSERT_EQ(kept_links > 0, keeps_tables);
+    // Another partition opens meanwhile.
+    EXPECT_EQ(Survivors(), keeps_tables ? 1U : 0U);
+    fs::copy(version, path_,
+             fs::copy_options::recursive | fs::copy_options::skip_existing);
+    Open(Both("disposable=true"));
+    ExpectModel();
+    EXPECT_EQ(Survivors(), 3U);
+    EXPECT_EQ(FilesBelow(nvm_.path(), ".sst").size(), kept_links);
+  }
+  Close();
+  fs::remove_all(job_);
+  EXPECT_EQ(Survivors(), 0U);
+  EXPECT_TRUE(fs::is_empty(WitnessDir()));
 }
 
 TEST_F(DisposableTest, WitnessThatOthersCouldHaveWrittenIsIgnored) {
