@@ -23,6 +23,7 @@ def check(trial: Trial) -> str:
     pom = (JAVA / "test/pom.xml").read_text()
     (version,) = re.findall("<kafka.version>(.*)</", pom)
     kafka = Engine.install(
+        trial,
         "kafka",
         f"org.apache.kafka:kafka-streams:{version}",
         f"org.apache.kafka:kafka_2.13:{version}",

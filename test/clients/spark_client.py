@@ -73,7 +73,7 @@ def run_job(spark: Engine, trial: Trial, on_shale: bool, minute: int) -> None:
 
 
 def check(trial: Trial) -> str:
-    spark = Engine.install("spark", f"org.apache.spark:spark-sql_2.13:{VERSION}")
+    spark = Engine.install(trial, "spark", f"org.apache.spark:spark-sql_2.13:{VERSION}")
     names = spark.check_linkage(trial, "spark-")
     spark.compile(trial, JOB / "WindowSums.java")
     for folder in ("in", "local"):

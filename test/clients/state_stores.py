@@ -47,7 +47,7 @@ class Engine:
     classes: Path
 
     @classmethod
-    def install(cls, name: str, *artifacts: str) -> "Engine":
+    def install(cls, trial: Trial, name: str, *artifacts: str) -> "Engine":
         """Each artifact is GROUP:NAME:VERSION."""
         home = ROOT / "build/clients" / name / artifacts[0].rpartition(":")[2]
         if not (home / "jars").exists():
@@ -58,7 +58,8 @@ class Engine:
             run("mvn", "-B", "-q", "-f", pom, COPY, f"-DoutputDirectory={fetched}")
             fetched.rename(home / "jars")
         (stock,) = home.glob("jars/rocksdbjni-*.jar")
-        return cls(sorted({*home.glob("jars/*.jar")} - {stock}), stock, home / "job")
+        jars = sorted({*home.glob("jars/*.jar")} - {stock})
+        return cls(jars, stock, trial.work / "classes")
 
     def check_linkage(self, trial: Trial, prefix: str) -> int:
         own = [jar for jar in self.jars if jar.name.startswith(prefix)]

@@ -41,13 +41,13 @@ class KafkaStreamsTest {
         Files.readString(texts.resolve("LOG")), "offpeak_time_utc: " + StreamsProgram.OFFPEAK);
 
     // After a restart every answer comes from the tiers, and none from the changelog.
-    assertEquals(0, app.run(3, 10));
+    assertEquals(0, app.run(4, 10));
     assertReadRemotely(assertOnBothTiers(texts));
     assertFalse(Files.exists(segment), "the first window has not expired");
 
     // A wipe deletes only the links. The stores are rebuilt in new namespaces, and the old ones
     // are reclaimed, as are those of the expired segment.
-    assertTrue(app.wipeAndRun(3, 10) >= StreamsDriver.KEYS);
+    assertTrue(app.wipeAndRun(4, 10) >= StreamsDriver.KEYS);
     assertOnBothTiers(texts);
     for (final String place : List.of(box.nvm().toString(), box.serverUri())) {
       final String listing = shale("gc", place);

@@ -37,7 +37,7 @@ public final class StreamsTrial {
         keepLog(segments.get(0), box.path("logs/window"), bytesPerKey);
       }
 
-      assertEquals(0, app.run(3, 10));
+      assertEquals(0, app.run(4, 10));
       assertFalse(Files.exists(segments.get(0)), "the first window has not expired");
     } finally {
       box.killChildren();
