@@ -46,10 +46,13 @@ class KafkaStreamsTest {
     assertFalse(Files.exists(segment), "the first window has not expired");
 
     // A wipe deletes only the links. The stores are rebuilt in new namespaces, and the old ones
-    // are reclaimed, as are those of the expired segment.
+    // are reclaimed.
     assertTrue(app.wipeAndRun(4, 10) >= StreamsDriver.KEYS);
     assertOnBothTiers(texts);
     for (final String place : List.of(box.nvm().toString(), box.serverUri())) {
+      assertEquals(1, shale("gc", place).lines().filter(row -> row.endsWith("/texts")).count());
+      // The restore made the first segment anew, and it expired after the last open.
+      shale("gc", "--disposable", place);
       final String listing = shale("gc", place);
       assertEquals(1 + app.segments().size(), namespaces(listing, "closed"), listing);
       assertEquals(namespaces(listing, "closed"), namespaces(listing, "\\w+"), listing);
