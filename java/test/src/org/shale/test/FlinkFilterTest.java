@@ -20,8 +20,6 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import org.rocksdb.ColumnFamilyOptions;
-import org.rocksdb.DBOptions;
 import org.rocksdb.FlinkCompactionFilter.Config;
 import org.rocksdb.FlinkCompactionFilter.FlinkCompactionFilterFactory;
 import org.rocksdb.FlinkCompactionFilter.StateType;
@@ -57,11 +55,9 @@ class FlinkFilterTest {
           }
         };
     filters = new FlinkCompactionFilterFactory(() -> time.currentTimestamp(), logger);
-    try (DBOptions whole = new DBOptions().setCreateIfMissing(true);
-        ColumnFamilyOptions family = new ColumnFamilyOptions()) {
-      family.setMergeOperatorName("stringappendtest").setCompactionFilterFactory(filters);
-      options = new Options(whole, family).setDisableAutoCompactions(true);
-    }
+    options = new Options().setCreateIfMissing(true).setDisableAutoCompactions(true);
+    options.setMergeOperatorName("stringappendtest");
+    options.setCompactionFilterFactory(filters); // Needs fix-java-filter-factory.
     db = RocksDB.open(options, dir.toString());
   }
 
