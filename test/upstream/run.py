@@ -13,7 +13,7 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from case import Case, Result, Setup, interrupted, list_cases, program, run_case
@@ -78,10 +78,17 @@ class Mode:
         if not result.failure:
             self.output(case).unlink()
 
+    def setup_for(self, case: Case) -> Setup:
+        excuse = self.excuses.get(case)
+        endless = excuse is not None and "timeout" in excuse.places
+        return replace(self.setup, timeout=self.setup.idle) if endless else self.setup
+
     def run(self, cases: list[Case]) -> None:
         with ThreadPoolExecutor(self.jobs) as pool:
             futures = {
-                pool.submit(run_case, case, self.setup, self.output(case)): case
+                pool.submit(
+                    run_case, case, self.setup_for(case), self.output(case)
+                ): case
                 for case in cases
             }
             try:
