@@ -1,6 +1,7 @@
 #include "shale/env/io_buffer_pool.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -30,7 +31,8 @@ thread_local IoBufferPool* pool_in_use = nullptr;
 size_t LengthFor(size_t bytes) {
   for (const size_t length : kSharedLengths) {
     if (bytes <= length) {
-      return length;
+      // munmap takes whole pages, which on aarch64 may have 16 or 64 KiB.
+      return Roundup(length, getpagesize());
     }
   }
   return Roundup(bytes - kTail, kHugePage) + kTail;

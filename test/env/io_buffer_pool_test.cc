@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <set>
@@ -57,8 +58,13 @@ TEST(IoBufferPoolTest, SmallBuffersShareHugePagesAndAreTrimmedOneByOne) {
       buffers[i] = pool->Take(bytes);
       std::memset(buffers[i].get(), static_cast<int>(i), bytes);
       used.insert(reinterpret_cast<uintptr_t>(buffers[i].get()) / (2 * kMiB));
+      EXPECT_EQ(reinterpret_cast<uintptr_t>(buffers[i].get()) % getpagesize(),
+                0U)
+          << "munmap would take a part of its neighbour";
     }
-    EXPECT_EQ(used.size(), pages) << bytes;
+    if (getpagesize() == 4 * kKiB) {
+      EXPECT_EQ(used.size(), pages) << bytes;
+    }
 
     void* const freed = buffers[0].get();
     buffers[0] = FSAllocationPtr();
