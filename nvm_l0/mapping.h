@@ -79,6 +79,10 @@ class WritableMapping {
     if (drain_ != nullptr) {
       drain_();
     }
+#ifdef __aarch64__
+    // libpmem2 drains with a DMB. Only a DSB waits for lines to be cleaned.
+    asm volatile("dsb sy" ::: "memory");
+#endif
   }
 
   // Makes this thread's stores and the file's length, `size`, durable.
