@@ -1,5 +1,6 @@
 // One random history, with the matrix off and on, must give equal answers.
 // SHALE_TEST_SEED plays another history, or replays one that failed.
+// SHALE_TEST_SHORT=1 plays fewer steps.
 
 #include "shale/test/db/history.h"
 
@@ -10,11 +11,15 @@
 namespace ROCKSDB_NAMESPACE::shale {
 namespace {
 
+int Steps() {
+  constexpr int kFew = 6'000;
 #ifdef __SANITIZE_THREAD__
-constexpr int kSteps = 6'000;
+  return kFew;
 #else
-constexpr int kSteps = 20'000;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets it.
+  return std::getenv("SHALE_TEST_SHORT") != nullptr ? kFew : 20'000;
 #endif
+}
 
 // Orders keys by their last byte first, so that neither prefixes nor filters
 // can be used.
@@ -110,7 +115,8 @@ TEST_P(HistoryTest, MatrixGivesStocksAnswers) {
           ";l0_size=4M;nvm_dir_limit=768K;nvm_allow_volatile=true;nvm_dir=" +
           nvm.path());
   ASSERT_FALSE(HasFailure());
-  for (int step = 0; step < kSteps && !HasFailure(); ++step) {
+  const int steps = Steps();
+  for (int step = 0; step < steps && !HasFailure(); ++step) {
     const std::string answer = stock.Step();
     ASSERT_EQ(plain.Step(), answer) << "step " << step;
     ASSERT_EQ(tiered.Step(), answer) << "step " << step;

@@ -106,6 +106,9 @@ void OnCore(int core, const std::function<void()>& body) {
 }
 
 TEST(IoBufferPoolTest, ACoreLooksOnOtherShelvesOnlyWhenItsOwnIsEmpty) {
+  if (port::PhysicalCoreID() < 0) {
+    GTEST_SKIP() << "on this kind of CPU RocksDB takes a core at random";
+  }
   cpu_set_t allowed;
   ASSERT_EQ(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
   IoBufferPool pool;

@@ -1,12 +1,13 @@
 # The tree needs only headers of RocksDB, so its test has TSan in every preset that has no
-# other sanitizer. With SHALE_INTERLEAVE it can stop a thread at any access to a node.
+# other sanitizer, unless it is to be emulated. With SHALE_INTERLEAVE it can stop a thread at
+# any access to a node.
 set(tree tree.cc tree_cursor.cc tree_node.cc tree_ranks.cc)
 list(TRANSFORM tree PREPEND ${SHALE_SOURCE_DIR}/db/write/)
 add_executable(tree_test EXCLUDE_FROM_ALL tree_test.cc tree_model.cc schedule.cc ${tree})
 target_link_libraries(tree_test PRIVATE shale_code GTest::gtest_main)
 target_compile_definitions(tree_test PRIVATE SHALE_INTERLEAVE)
 target_compile_options(tree_test PRIVATE -O1)
-if(NOT SHALE_SANITIZE)
+if(NOT SHALE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   target_compile_options(tree_test PRIVATE -fsanitize=thread)
   target_link_options(tree_test PRIVATE -fsanitize=thread)
 endif()
