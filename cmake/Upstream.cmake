@@ -59,6 +59,7 @@ foreach(patch ${patches})
   list(TRANSFORM names REPLACE "^\\+\\+\\+ b/" "")
   list(APPEND patched_sources ${names})
 endforeach()
+list(FILTER patched_sources EXCLUDE REGEX "^java/")
 list(REMOVE_DUPLICATES patched_sources)
 list(SORT patched_sources)
 
