@@ -17,6 +17,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from linkage import expect_linkage
 from trial import CheckError, Trial, expect, logged_stats, start_trial
 
 # isort: split
@@ -57,10 +58,10 @@ class Engine:
     work: Path
     environment: dict[str, str] | None = None
 
-    def run(self, steps: list[str], main: str = "Scenario") -> Results:
+    def run(self, steps: list[str]) -> Results:
         """Kills the JVM if it says that it hangs."""
         command = flink_project.command(
-            main, self.jar, self.work, ["-Xmx1g", *flink_project.QUICK_JVM]
+            "Scenario", self.jar, self.work, ["-Xmx1g", *flink_project.QUICK_JVM]
         )
         errors = self.work / "stderr"
         results: Results = defaultdict(list)
@@ -91,7 +92,7 @@ class Engine:
         if jvm.returncode != 0 and "hanging" not in results:
             lines = errors.read_text(errors="replace").splitlines()
             tail = "\n".join([x for x in lines if not x.startswith("\t")][-30:])
-            raise CheckError(f"{main} exited with {jvm.returncode}:\n{tail}")
+            raise CheckError(f"the job exited with {jvm.returncode}:\n{tail}")
         return results
 
     def first_life(self) -> Results:
@@ -182,7 +183,11 @@ def check_paths(trial: Trial, shale: Engine) -> str:
 def check(trial: Trial) -> str:
     theirs, expected = reference()
     shale = on_shale(trial)
-    references = shale.run([], "Linkage")["references"][0]
+    references = expect_linkage(
+        [flink_project.library("flink-statebackend-rocksdb")],
+        flink_project.library("frocksdbjni"),
+        trial.jar,
+    )
 
     ours = shale.first_life()
     expect(not trial.server or leftovers(trial), "the killed DBs were not in the tiers")
@@ -194,7 +199,7 @@ def check(trial: Trial) -> str:
     for run, audit in zip(runs, audits, strict=True):
         expect(audit == expected, f"{run}: {audit}, but Flink's own gave {expected}")
     return (
-        f"Flink {flink_project.version()}: {references} references link; the same "
+        f"Flink {flink_project.version()}: {references} names link; the same "
         f"results through 2 kills, 2 rescales and 3 kinds of snapshot each way; "
         f"filtered={count_filtered(expected)}{counters}"
     )

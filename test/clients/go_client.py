@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from bindings import Suite
-
 from trial import Trial, expect
 
 MODULE = "github.com/linxGnu/grocksdb@v1.9.8"

@@ -13,7 +13,6 @@ from state_stores import (
     expect_all_reclaimed,
     expect_counters,
 )
-
 from trial import ROOT, Trial
 
 JAVA = ROOT / "java"

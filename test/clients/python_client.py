@@ -5,7 +5,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from bindings import Suite
-
 from trial import Trial, expect
 
 BINDING = "rocksdb-ng==2.4.0"

@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 from bindings import Suite
-
 from trial import Trial, expect
 
 VERSION = "0.24.0"

@@ -17,7 +17,6 @@ from state_stores import (
     expect_all_reclaimed,
     expect_counters,
 )
-
 from trial import Trial, expect
 
 VERSION = "4.3.0"

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linkage import expect_linkage
-
 from trial import ROOT, Trial, expect, logged_stats
 
 PATIENCE_SECONDS = 1800

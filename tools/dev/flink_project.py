@@ -24,8 +24,12 @@ def libraries() -> list[Path]:
     return [BUILD / "target/classes", *map(Path, jars)]
 
 
+def library(name: str) -> Path:
+    return next(jar for jar in libraries() if jar.name.startswith(name))
+
+
 def version() -> str:
-    return next(j.parent.name for j in libraries() if j.name.startswith("flink-core"))
+    return library("flink-core").parent.name
 
 
 def command(main: str, jar: Path | None, work: Path, flags: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 package org.shale.flink;
 
+import java.lang.reflect.Method;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Locale;
@@ -15,6 +16,7 @@ import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.jobgraph.SavepointRestoreSettings;
 import org.apache.flink.runtime.minicluster.MiniCluster;
+import org.apache.flink.state.rocksdb.EmbeddedRocksDBStateBackend;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 
@@ -65,6 +67,11 @@ public final class Scenario {
 
   public static void main(final String[] args) {
     try {
+      // Flink calls it only after a failed load. It reaches into NativeLibraryLoader by reflection.
+      final Method reset =
+          EmbeddedRocksDBStateBackend.class.getDeclaredMethod("resetRocksDBLoadedFlag");
+      reset.setAccessible(true);
+      reset.invoke(null);
       final Scenario scenario = new Scenario(Path.of(args[0]));
       for (int i = 1; i < args.length; i++) {
         System.err.println("step " + args[i]);
