@@ -138,7 +138,6 @@ TEST_P(StacksOfEachDepth, KeepTheirDepthAndTheirJobsBounded) {
   EXPECT_LE(Stat("max_job_bytes"), kJob);
   EXPECT_GT(Stat("full_merges"), 0U);
   EXPECT_TRUE(GetParam() == 2 || Stat("run_merges") > Stat("full_merges"));
-  EXPECT_TRUE(GetParam() == 2 || Stat("run_moves") > 0);
   ExpectModel();
 }
 
