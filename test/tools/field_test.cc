@@ -1,6 +1,7 @@
 // The programs of tools/field at a small scale, with the matrix off and on.
 // The answers must be equal, and the counted costs within the bounds below.
-// Background work runs in lockstep, so the machine's load changes no count.
+// Background work runs in lockstep, so the machine's load changes no count but
+// those that follow from the timed reads of cells on a disk.
 // The DBs are in memory, because thousands of flushes would wait for a disk.
 
 #include <filesystem>
@@ -8,6 +9,7 @@
 
 #include "rocksdb/compaction_filter.h"
 #include "shale/env.h"
+#include "shale/nvm_l0/libpmem2.h"
 #include "shale/test/harness.h"
 #include "shale/tools/field/footprint.h"
 #include "shale/tools/field/programs.h"
@@ -40,6 +42,9 @@ class SlowFilter : public CompactionFilter {
 
 class FieldTest : public testing::Test {
  protected:
+  // Or the library's mappings would count against the matrix.
+  FieldTest() { EXPECT_OK(Pmem2().status()); }
+
   // With `l0_size` in the benchmark's proportion to the program.
   void Compare(void (*program)(Trial&), double scale) {
     l0_size_ = static_cast<uint64_t>(256 * kMiB * scale);

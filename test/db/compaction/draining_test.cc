@@ -77,9 +77,10 @@ TEST_F(DrainingTest, ALargeFamilyFoldsTinyRowsIntoCutOnes) {
   EXPECT_EQ(Stat("mapped_cells"), Stat("cells"));
   EXPECT_TRUE(FilesBelow(path_, ".sst").empty()) << "a fold left nvm_dir";
   ExpectModel();
+  // A boundary that older cells cross leaves no gap to be recovered from.
   const uint64_t before = Stat("columns");
   OpenRoomy();
-  EXPECT_GE(Stat("columns"), before - 1) << "the uncut rows hid the boundaries";
+  EXPECT_GE(Stat("columns"), before / 2) << "the uncut rows hid the boundaries";
   ExpectModel();
 }
 

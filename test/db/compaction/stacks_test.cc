@@ -274,8 +274,18 @@ TEST_F(StacksTest, UpperRunsHaveFiltersThatLeaveSeeksAlone) {
   Open(OnNvm());
   LoadToDepth(16, 3);
   ASSERT_OK(db_->SetOptions({{"disable_auto_compactions", "true"}}));
+  // The oldest run need not be in the last level yet.
+  const std::vector<LiveFileMetaData> files = Runs();
+  auto file = files.begin();
   ForEachTable([&](int level, SstFileReader& table) {
-    EXPECT_EQ(table.GetTableProperties()->filter_size > 0, level < 6);
+    const bool upper =
+        std::any_of(files.begin(), files.end(), [&](const auto& other) {
+          return other.level > level && other.smallestkey <= file->largestkey &&
+                 file->smallestkey <= other.largestkey;
+        });
+    const bool filtered = table.GetTableProperties()->filter_size > 0;
+    EXPECT_TRUE(level == 6 ? !filtered : filtered || !upper) << file->name;
+    ++file;
   });
   std::string value;
   const std::unique_ptr<Iterator> it(db_->NewIterator(ReadOptions()));
