@@ -65,7 +65,7 @@ IOStatus ProbeDevice(const std::string& dir, bool allow_volatile,
                                               : Unusable(dir, errno);
   }
   std::unique_ptr<WritableMapping> mapping;
-  const IOStatus s = WritableMapping::Map(fd, dir, kPageSize, &mapping);
+  IOStatus s = WritableMapping::Map(fd, dir, kPageSize, &mapping);
   if (s.IsNotSupported()) {
     return s;
   }

@@ -20,7 +20,14 @@ BUILD = ROOT / "build" / "debug"
 
 # clang-tidy spends its time in RocksDB's headers, so the files of a folder are
 # checked as one translation unit, unless they are programs of their own.
-UNBATCHED = ["examples", "test/dropin", "test/limits", "test/release", "tools"]
+UNBATCHED = [
+    "examples",
+    "java/jni",
+    "test/dropin",
+    "test/limits",
+    "test/release",
+    "tools",
+]
 
 
 def project_files() -> list[Path]:
