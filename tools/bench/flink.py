@@ -31,6 +31,9 @@ OPTIONS = (
     "execution.checkpointing.interval=5 s",
     # Or a checkpoint's time would be that of the records queued before it.
     "execution.checkpointing.unaligned.enabled=true",
+    # Flink's own RocksDB is several times slower without these.
+    "state.backend.rocksdb.use-bloom-filter=true",
+    "state.backend.rocksdb.memory.partitioned-index-filters=true",
 )
 OWN, AUTO = "Flink's own", "auto"
 
