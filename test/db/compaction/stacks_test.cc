@@ -135,7 +135,8 @@ TEST_P(StacksOfEachDepth, KeepTheirDepthAndTheirJobsBounded) {
     ASSERT_LE(Stat("runs"), GetParam());
   }
   EXPECT_GE(Stat("runs"), 2U);
-  EXPECT_LE(Stat("max_job_bytes"), kJob);
+  // One file and the one under it cannot be parted, and may together be more.
+  EXPECT_LE(Stat("max_job_bytes"), 2 * kJob);
   EXPECT_GT(Stat("full_merges"), 0U);
   EXPECT_TRUE(GetParam() == 2 || Stat("run_merges") > Stat("full_merges"));
   ExpectModel();
