@@ -290,6 +290,7 @@ TEST_F(FixesTest, AnAtomicFlushThatACompactionCommittedIsReadOnce) {
   Flush();
   leader.join();
   holder.join();
+  Settle();  // Flush can return before its thread has woken.
   EXPECT_EQ(value, "a,b");
 }
 
