@@ -1,5 +1,6 @@
 // patches/fix-parted-key.patch.
 
+#include "rocksdb/perf_context.h"
 #include "shale/test/harness.h"
 #include "util/coding.h"
 
@@ -48,6 +49,15 @@ TEST_F(PartedKeyTest, OlderRangeTombstoneDoesNotHideAVersionInTheNextFile) {
   EXPECT_TRUE(found[0].IsNotFound());
   EXPECT_OK(found[1]);
   EXPECT_EQ(values[1], "seen");
+
+  // Any other covered key is still settled without a look at the files.
+  ASSERT_OK(db_->DeleteRange({}, family, "a", "z", TimeOf(12)));
+  read.snapshot = nullptr;
+  get_perf_context()->Reset();
+  EXPECT_TRUE(db_->Get(read, "gone", &value).IsNotFound());
+  EXPECT_EQ(get_perf_context()->block_read_count +
+                get_perf_context()->block_cache_hit_count,
+            0U);
 }
 
 }  // namespace
