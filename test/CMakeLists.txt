@@ -11,7 +11,7 @@ function(shale_db_test first)
 endfunction()
 
 shale_db_test(db/history_test.cc db/history.cc)
-shale_db_test(wal/wal_test.cc wal/system_calls.cc)
+shale_db_test(wal/wal_test.cc wal/wal_features_test.cc wal/system_calls.cc)
 file(GLOB sources CONFIGURE_DEPENDS api/*_test.cc db/*_test.cc db/*/*_test.cc env/*_test.cc
   nvm_l0/*_test.cc table/*_test.cc tools/*_test.cc)
 list(FILTER sources EXCLUDE REGEX "/(history|tree)_test.cc$")
