@@ -20,7 +20,7 @@ add_library(upstream_test_util STATIC EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(upstream_test_util PUBLIC upstream_test_code)
 target_precompile_headers(upstream_test_util PRIVATE ${UPSTREAM_DIR}/db/db_test_util.h)
 
-add_library(upstream_keep_logs OBJECT EXCLUDE_FROM_ALL test/upstream/keep_logs.cc)
+add_library(upstream_keep_logs OBJECT EXCLUDE_FROM_ALL test/keep_logs.c)
 target_compile_options(upstream_keep_logs PRIVATE -Wall -Wextra -Werror)
 
 set(suite_list ${PROJECT_SOURCE_DIR}/test/upstream/suites.txt)

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tools/dev"))
+import closing_stats
 from shale_server import serve
 
 FLAGS = {
@@ -52,10 +53,7 @@ SCALE = {"SHALE_TEST_MIN_CELL_BYTES": "12288", "SHALE_TEST_JOB_BYTES": "150000"}
 
 
 def counters(db):
-    total = Counter()
-    for log in db.glob("LOG*"):
-        for line in re.findall("Shale stats at close:(.*)", log.read_text()):
-            total.update({k: int(v) for k, v in re.findall(r"(\w+)=(\d+)", line)})
+    total = closing_stats.in_logs(db.glob("LOG*"))
     total["partial_merges"] = total["run_merges"] - total["full_merges"]
     return total
 

@@ -63,8 +63,8 @@ class Suite:
     ) -> "subprocess.CompletedProcess[str]":
         """Runs tests, and keeps the LOGs of the DBs that they open."""
         keeper = self.scratch / "keep_logs.so"
-        self.tool("cc", "-shared", "-fPIC", "-o", keeper, HERE / "keep_logs.c")
-        for name in ("TMPDIR", "KEPT_LOGS"):
+        self.tool("cc", "-shared", "-fPIC", "-o", keeper, HERE.parent / "keep_logs.c")
+        for name in ("TMPDIR", "SHALE_TEST_KEPT_LOGS"):
             (self.scratch / name).mkdir()
             env[name] = str(self.scratch / name)
         return self.run(command, cwd, env | {"LD_PRELOAD": str(keeper)})
@@ -81,18 +81,9 @@ class Suite:
         loads = self.tool("ldd", binary)
         expect("librocksdb" not in loads, f"{binary} loads a shared RocksDB")
 
-    def excused(self) -> set[str]:
-        lines = (HERE / "bindings_excused.txt").read_text().splitlines()
-        rows = [line.split(maxsplit=3) for line in lines if line[:1].isalpha()]
-        return {
-            test
-            for client, modes, test, _reason in rows
-            if client == self.client and self.trial.mode in modes.split(",")
-        }
-
     def counters(self) -> str:
         """Proves that the DBs ran in the trial's mode."""
-        kept = self.scratch / "KEPT_LOGS"
+        kept = self.scratch / "SHALE_TEST_KEPT_LOGS"
         opens = len(list(kept.iterdir()))
         expect(opens, "no DB was opened")
         stats = logged_stats(kept)
@@ -110,9 +101,5 @@ class Suite:
 
     def verdict(self, passed: list[str], failed: list[str], skipped: int = 0) -> str:
         expect(passed, f"no test passed; see {self.log}")
-        unexcused = sorted(set(failed) - self.excused())
-        expect(not unexcused, f"{', '.join(unexcused)}; see {self.log}")
-        return (
-            f"{len(passed)} passed, {len(failed)} excused, {skipped} skipped "
-            f"({self.counters()})"
-        )
+        expect(not failed, f"{', '.join(sorted(failed))}; see {self.log}")
+        return f"{len(passed)} passed, {skipped} skipped ({self.counters()})"

@@ -1,7 +1,6 @@
 """What a client's check is given: an installed Shale, and tiers to run on."""
 
 import os
-import re
 import sys
 import tempfile
 from collections import Counter
@@ -12,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "tools/dev"))
+import closing_stats  # noqa: E402
 from shale_server import Server, serve  # noqa: E402
 
 MODES = ("off", "auto", "tiers")
@@ -45,12 +45,7 @@ def expect(condition: object, message: str) -> None:
 
 def logged_stats(folder: Path) -> Counter[str]:
     """The sum of shale.stats over every close in the LOGs under `folder`."""
-    total: Counter[str] = Counter()
-    for log in folder.rglob("*LOG*"):
-        text = log.read_text(errors="replace") if log.is_file() else ""
-        for line in re.findall("Shale stats at close:(.*)", text):
-            total.update({k: int(v) for k, v in re.findall(r"(\w+)=(\d+)", line)})
-    return total
+    return closing_stats.in_logs(folder.rglob("*LOG*"))
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from pathlib import Path
 from threading import Event
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tools/dev"))
+import closing_stats
 from shale_server import serve
 
 # A failed check of gtest's, or a failed assert().
@@ -79,8 +80,7 @@ def log_counters(root: Path) -> Counter[str]:
     for log in root.rglob("LOG*"):
         text = log.read_text(errors="replace") if log.is_file() else ""
         total["cells_written"] += sum(map(int, re.findall(r"Shale row: (\d+)", text)))
-        for line in re.findall("Shale stats at close:(.*)", text):
-            total.update({k: int(v) for k, v in re.findall(r"(\w+)=(\d+)", line)})
+        total.update(closing_stats.in_text(text))
     total["nvm_cell_bytes"] = total["nvm_bytes"] - total["nvm_wal_bytes"]
     return total
 
@@ -163,7 +163,7 @@ def run_case(case: Case, setup: Setup, output: Path) -> Result:
         result = Result(skipped="SKIPPED: " in text)
         if process.returncode != 0 or "[  PASSED  ] 1 test." not in text:
             result.failure = first_failure(case, text) or ended or "crash"
-        counters = log_counters(root / "dbs") + log_counters(root / "logs")
+        counters = log_counters(root / "logs")
         try:
             counters += server.counters() if server else Counter()
         except OSError:

@@ -3,9 +3,13 @@
 import json
 import math
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "dev"))
+import closing_stats
 
 
 @dataclass(frozen=True)
@@ -30,5 +34,4 @@ class Log:
 
     def stats(self) -> dict[str, float]:
         """`shale.stats` as the DB closed."""
-        closing = "".join(re.findall("Shale stats at close:(.*)", self.text))
-        return {name: int(n) for name, n in re.findall(r"(\w+)=(\d+)", closing)}
+        return dict(closing_stats.in_text(self.text))

@@ -1,5 +1,6 @@
-// Preloaded into a binding's tests, which delete their DBs. It gives each LOG a
-// second link in the directory KEPT_LOGS, so that its counters outlive them.
+// For upstream's tests and the bindings', which delete their DBs. It gives each
+// LOG a second link in the directory SHALE_TEST_KEPT_LOGS, so that its counters
+// outlive them.
 
 #include <fcntl.h>
 #include <limits.h>
@@ -14,10 +15,11 @@
 static void Keep(const char* path, int fd) {
   const size_t length = strlen(path);
   struct stat status;
-  if (length >= 3 && strcmp(path + length - 3, "LOG") == 0 &&
+  const char* folder = getenv("SHALE_TEST_KEPT_LOGS");
+  if (folder != NULL && length >= 3 && strcmp(path + length - 3, "LOG") == 0 &&
       fstat(fd, &status) == 0) {
     char kept[PATH_MAX];
-    snprintf(kept, sizeof(kept), "%s/LOG.%lu", getenv("KEPT_LOGS"),
+    snprintf(kept, sizeof(kept), "%s/LOG.%lu", folder,
              (unsigned long)status.st_ino);
     link(path, kept);
   }
