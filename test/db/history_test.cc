@@ -13,7 +13,7 @@ namespace {
 
 int Steps() {
   constexpr int kFew = 6'000;
-#ifdef __SANITIZE_THREAD__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   return kFew;
 #else
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets it.

@@ -157,13 +157,14 @@ TEST_F(StacksTest, ALongJobDoesNotKeepTheCellsThatDrainMeanwhile) {
   const std::vector<SstFileMetaData>& before = tree.levels[0].files;
   gate->entered = false;
   EXPECT_GT(before.size(), 50U);
+  // The held job's Version has all of them, so it would keep every one.
   EXPECT_TRUE(Eventually([&] {
     FillRandom(20, kValue, 1'000'000'000);
     size_t kept = 0;
     for (const SstFileMetaData& cell : before) {
       kept += std::filesystem::exists(path_ + cell.name) ? 1 : 0;
     }
-    return kept < before.size() / 2;
+    return kept + 10 <= before.size();
   }));
   EXPECT_TRUE(gate->entered);
   gate->opened.set_value();
