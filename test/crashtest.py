@@ -140,6 +140,9 @@ def main():
         with log.open("w") as output, suppress(KeyboardInterrupt):
             status = run(command, env, watch, output)
         text = log.read_text(errors="replace")
+        # The script counts a db_stress that never ends as a pass.
+        if "Killing the run for running too long" in text:
+            status = "a hang"
         if status != 0:
             print(text[text.rfind("Running db_stress") :])
             if args.keep:

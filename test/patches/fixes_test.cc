@@ -294,6 +294,28 @@ TEST_F(FixesTest, AnAtomicFlushThatACompactionCommittedIsReadOnce) {
   EXPECT_EQ(value, "a,b");
 }
 
+TEST_F(FixesTest, AFlushAskedForWhileAnotherSyncsItsWalsIsMade) {
+  options_.allow_2pc = true;  // Flushes then sync WALs, as with two families.
+  options_.max_write_buffer_number = 6;
+  options_.min_write_buffer_number_to_merge = 3;
+  ASSERT_OK(TryOpen());
+  Put("first", "flush");
+  std::atomic<int> flushes = 0;
+  SyncPoints points;
+  points.At("DBImpl::SyncClosedWals:Start", [&](void*) {
+    if (++flushes == 1) {
+      EXPECT_OK(db_->Put(WriteOptions(), "second", "flush"));
+      FlushOptions later;
+      later.wait = false;
+      EXPECT_OK(db_->Flush(later));
+    }
+  });
+  Flush();
+  Settle();
+  EXPECT_EQ(flushes, 2);
+  EXPECT_EQ(FilesAt(0).size(), 2U);
+}
+
 TEST_F(FixesTest, GetSortedWalFilesWakesWhenAPurgeFindsNothing) {
   ASSERT_OK(TryOpen());
   Put("key", "value");
