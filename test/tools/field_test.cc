@@ -102,8 +102,11 @@ class FieldTest : public testing::Test {
         std::min(On("flush_bytes"), static_cast<double>(l0_size_) * dbs);
     const double files = 2 * Off("peak_files") + in_l0 / kCellBytes;
     EXPECT_LE(On("peak_files"), files);
+    // A sanitizer's allocator keeps mappings of its own.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
     EXPECT_LE(On("peak_mappings"),
               Off("peak_mappings") + files + 12 * dbs + 20);
+#endif
   }
 
   // The entries, tombstones and operands that reads step over.
