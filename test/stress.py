@@ -3,7 +3,6 @@
 
 import argparse
 import os
-import re
 import subprocess
 import sys
 import tempfile
