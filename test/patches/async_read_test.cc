@@ -1,6 +1,14 @@
 // patches/fix-async-reads.patch.
 
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <array>
+#include <chrono>
+#include <csignal>
+#include <thread>
 
 #include "rocksdb/file_system.h"
 #include "shale/test/harness.h"
@@ -96,6 +104,58 @@ TEST_F(AsyncReadTest, AMultiReadLeavesThemAlone) {
   EXPECT_EQ(request.result, "cccc");
   EXPECT_OK(files_.Poll(first_.handles, 1));
   EXPECT_EQ(first_.outcome, "aaaa");
+}
+
+// Reads of a pipe, which last until the test writes to it.
+class InterruptedReadTest : public AsyncReadTest {
+ protected:
+  void SetUp() override {
+    AsyncReadTest::SetUp();
+    if (IsSkipped() || HasFatalFailure()) {
+      return;
+    }
+    ASSERT_OK(files_.Poll(first_.handles, 1));
+    const std::string path = disk_ / "pipe";
+    ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+    writer_ = open(path.c_str(), O_RDWR | O_CLOEXEC);
+    ASSERT_OK(files_.NewRandomAccessFile(path, FileOptions(), &pipe_, nullptr));
+  }
+  ~InterruptedReadTest() override { close(writer_); }
+
+  // Signals the calling thread while it waits, and then gives it "dddd".
+  std::thread InterruptAndWrite() const {
+    std::signal(SIGURG, [](int) {});
+    return std::thread([this, reader = pthread_self()] {
+      for (int i = 0; i < 20; i++) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        pthread_kill(reader, SIGURG);
+      }
+      EXPECT_EQ(write(writer_, "dddd", 4), 4);
+    });
+  }
+
+  int writer_ = -1;
+  std::unique_ptr<FSRandomAccessFile> pipe_;
+};
+
+TEST_F(InterruptedReadTest, PollOutlastsSignals) {
+  PendingRead read;
+  ASSERT_OK(read.Start(*pipe_, 0));
+  std::thread other = InterruptAndWrite();
+  EXPECT_OK(files_.Poll(read.handles, 1));
+  other.join();
+  EXPECT_EQ(read.outcome, "dddd");
+}
+
+TEST_F(InterruptedReadTest, MultiReadOutlastsSignals) {
+  std::array<char, 4> scratch{};
+  FSReadRequest request;
+  request.len = scratch.size();
+  request.scratch = scratch.data();
+  std::thread other = InterruptAndWrite();
+  EXPECT_OK(pipe_->MultiRead(&request, 1, IOOptions(), nullptr));
+  other.join();
+  EXPECT_EQ(request.result, "dddd");
 }
 
 }  // namespace
