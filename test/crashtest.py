@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -55,6 +56,9 @@ RARE = [
 ]
 # A job with inputs in two levels under L0.
 RUN_MERGE = r"Compacting (?:\d+@0 \+ )?\d+@[1-9] \+ "
+# db_stress sleeps whenever it opens a file, so with a small open_files it can
+# overrun and still be at work. One that has not flushed for this long is stuck.
+STUCK_SECONDS = 300
 
 
 class LogWatch:
@@ -64,6 +68,7 @@ class LogWatch:
         self.parent = parent
         self.logs = {}
         self.counters = Counter()
+        self.flushed_at = time.monotonic()
 
     def poll(self):
         with suppress(FileNotFoundError):
@@ -78,6 +83,8 @@ class LogWatch:
                 self.logs.pop(inode).close()
 
     def note(self, text):
+        if '"event": "flush_finished"' in text:
+            self.flushed_at = time.monotonic()
         self.counters["opens"] += text.count("Shale settings, from")
         self.counters["run_merges"] += len(re.findall(RUN_MERGE, text))
         self.counters["rows_written"] += text.count("Shale row:")
@@ -141,7 +148,8 @@ def main():
             status = run(command, env, watch, output)
         text = log.read_text(errors="replace")
         # The script counts a db_stress that never ends as a pass.
-        if "Killing the run for running too long" in text:
+        overran = "Killing the run for running too long" in text
+        if overran and time.monotonic() - watch.flushed_at > STUCK_SECONDS:
             status = "a hang"
         if status != 0:
             print(text[text.rfind("Running db_stress") :])
@@ -152,6 +160,8 @@ def main():
     kills = len(re.findall(r"^KILLED|exitcode=-\d+$", text, re.MULTILINE))
     seen = {name: watch.counters[name] for name in ["opens", *wanted]}
     print(f"{args.kind} on {args.place}: {kills} kills; {seen}")
+    if overran:
+        print("its last db_stress was stopped 15 minutes after the time was up")
     missing = [name for name in wanted if seen[name] == 0]
     if status != 0 or missing:
         sys.exit(f"db_crashtest.py exited with {status}; counters at zero: {missing}")
