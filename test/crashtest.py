@@ -11,7 +11,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -35,7 +34,14 @@ FLAGS = {
 }
 FLAGS_OF = {
     "blackbox": {"interval": 25},
-    "whitebox": {"ops_per_thread": 20000, "random_kill_odd": 88887, "reopen": 4},
+    "whitebox": {
+        "ops_per_thread": 20000,
+        "random_kill_odd": 88887,
+        "reopen": 4,
+        # db_stress sleeps whenever it opens a file, so with few open files it
+        # overruns as if it had hung. Blackbox runs still draw a small limit.
+        "open_files": -1,
+    },
 }
 MAX_RUNS = {
     ("blackbox", "auto"): 6,
@@ -56,9 +62,6 @@ RARE = [
 ]
 # A job with inputs in two levels under L0.
 RUN_MERGE = r"Compacting (?:\d+@0 \+ )?\d+@[1-9] \+ "
-# db_stress sleeps whenever it opens a file, so with a small open_files it can
-# overrun and still be at work. One that has not flushed for this long is stuck.
-STUCK_SECONDS = 300
 
 
 class LogWatch:
@@ -68,7 +71,6 @@ class LogWatch:
         self.parent = parent
         self.logs = {}
         self.counters = Counter()
-        self.flushed_at = time.monotonic()
 
     def poll(self):
         with suppress(FileNotFoundError):
@@ -83,8 +85,6 @@ class LogWatch:
                 self.logs.pop(inode).close()
 
     def note(self, text):
-        if '"event": "flush_finished"' in text:
-            self.flushed_at = time.monotonic()
         self.counters["opens"] += text.count("Shale settings, from")
         self.counters["run_merges"] += len(re.findall(RUN_MERGE, text))
         self.counters["rows_written"] += text.count("Shale row:")
@@ -148,8 +148,7 @@ def main():
             status = run(command, env, watch, output)
         text = log.read_text(errors="replace")
         # The script counts a db_stress that never ends as a pass.
-        overran = "Killing the run for running too long" in text
-        if overran and time.monotonic() - watch.flushed_at > STUCK_SECONDS:
+        if "Killing the run for running too long" in text:
             status = "a hang"
         if status != 0:
             print(text[text.rfind("Running db_stress") :])
@@ -160,8 +159,6 @@ def main():
     kills = len(re.findall(r"^KILLED|exitcode=-\d+$", text, re.MULTILINE))
     seen = {name: watch.counters[name] for name in ["opens", *wanted]}
     print(f"{args.kind} on {args.place}: {kills} kills; {seen}")
-    if overran:
-        print("its last db_stress was stopped 15 minutes after the time was up")
     missing = [name for name in wanted if seen[name] == 0]
     if status != 0 or missing:
         sys.exit(f"db_crashtest.py exited with {status}; counters at zero: {missing}")
