@@ -237,13 +237,14 @@ TEST_F(OutageTest, MultiGetDoesNotWaitForEachFile) {
 }
 
 TEST_F(OutageTest, OpenWaitsForAServerThatIsStarting) {
+  const std::string remote = Remote();  // Start() rewrites the address.
   for (const bool exists : {false, true}) {
     ASSERT_EQ(server_.Stop(), 0);
     std::thread starter([&] {
       std::this_thread::sleep_for(std::chrono::milliseconds(300));
       EXPECT_OK(server_.Start());
     });
-    EXPECT_OK(exists ? TryOpen() : TryOpen(Remote()));
+    EXPECT_OK(exists ? TryOpen() : TryOpen(remote));
     starter.join();
     Close();
   }
