@@ -48,6 +48,8 @@ FLAGS = {
 }
 MAX_RUNS = {"auto": 3, "disk": 2, "nvm": 3, "remote": 6}
 MOST_DBS = 4
+# For each thread, whatever --ops is: with fewer, stock may leave no run to move.
+STOCK_OPS = 30000
 SCALE = {"SHALE_TEST_MIN_CELL_BYTES": "12288", "SHALE_TEST_JOB_BYTES": "150000"}
 
 
@@ -63,8 +65,8 @@ def stress_one_db(args, extra, settings, root):
     expected.mkdir(parents=True)
     flags = FLAGS | {"db": db, "expected_values_dir": expected}
 
-    def stress(fifths, variable, **more):
-        more["ops_per_thread"] = args.ops * fifths // 5
+    def stress(ops, variable, **more):
+        more["ops_per_thread"] = ops
         words = [f"--{k}={v}" for k, v in (flags | more).items()]
         return subprocess.run(
             [args.db_stress, *words, *extra],
@@ -74,15 +76,16 @@ def stress_one_db(args, extra, settings, root):
 
     # The runs of stock's tree are at the top, and must be moved down.
     static = {"level_compaction_dynamic_level_bytes": 0}
-    status = stress(1, "", **static)
+    status = stress(STOCK_OPS, "", **static)
     flags["destroy_db_initially"] = 0
     # One run takes its settings as a URI, and the others from the variable.
     if args.place == "nvm":
         flags["fs_uri"], settings = f"shale://{settings}", ""
     # Rows with range tombstones are never folded.
     folding = {"delrangepercent": 0, "delpercent": 6, "flush_one_in": 400}
-    status = status or stress(2, settings, **folding, **static)
-    status = status or stress(2, settings)
+    ops = args.ops * 2 // 5
+    status = status or stress(ops, settings, **folding, **static)
+    status = status or stress(ops, settings)
     return status, counters(db)
 
 
