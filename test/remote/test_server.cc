@@ -97,7 +97,7 @@ IOStatus TestServer::Start() {
     return StartChild();
   }
   SHALE_REMOTE_TRY(Server::Start(options_, &server_));
-  options_.listen = server_->uris();
+  KeepAddresses(server_->uris());
   metrics_port_ = server_->metrics_port();
   return IOStatus::OK();
 }
@@ -157,8 +157,15 @@ IOStatus TestServer::StartChild() {
     Reap(SIGKILL);
     return IOStatus::IOError("shale-server did not start");
   }
-  options_.listen = {bound};
+  KeepAddresses({bound});
   return IOStatus::OK();
+}
+
+// A restart writes nothing, since other threads may be reading uri().
+void TestServer::KeepAddresses(const std::vector<std::string>& bound) {
+  if (options_.listen != bound) {
+    options_.listen = bound;
+  }
 }
 
 int TestServer::Reap(int signal) {

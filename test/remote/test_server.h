@@ -66,6 +66,7 @@ class TestServer {
 
  private:
   IOStatus StartChild();
+  void KeepAddresses(const std::vector<std::string>& bound);
   int Reap(int signal);
 
   const Mode mode_;
