@@ -33,7 +33,9 @@ class FailureWatch {
 
   // Whether a tier has failed such a job since this object was made.
   bool failed() const;
-  // REQUIRES: failed().
+  // The same, or before. A flush can fail before its waiter begins to watch.
+  bool ever_failed() const;
+  // REQUIRES: ever_failed().
   const Status& error() const;
 
  private:

@@ -62,6 +62,10 @@ bool FailureWatch::failed() const {
   return failures_ != nullptr && failures_->count > count_;
 }
 
+bool FailureWatch::ever_failed() const {
+  return failures_ != nullptr && failures_->count > 0;
+}
+
 const Status& FailureWatch::error() const { return failures_->last; }
 
 }  // namespace ROCKSDB_NAMESPACE::shale

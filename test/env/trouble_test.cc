@@ -176,6 +176,39 @@ TEST_P(StoppageTest, NvmDirRemoved) {
   }
 }
 
+// Holds up a Flush between asking for its job and waiting for it.
+class LateWaiter : public EventListener {
+ public:
+  void OnManualFlushScheduled(DB* db,
+                              const std::vector<ManualFlushInfo>&) override {
+    while (db->GetIntProperty(DB::Properties::kBackgroundErrors, &errors) &&
+           errors == 0) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+
+  uint64_t errors = 0;
+};
+
+using LateWaiterTest = TieredDbTest;
+
+TEST_F(LateWaiterTest, FlushFailsBeforeItsCallerWaits) {
+  options_.paranoid_checks = false;
+  for (const bool atomic : {false, true}) {
+    path_ += "x";
+    const auto waiter = std::make_shared<LateWaiter>();
+    options_.listeners = {waiter};
+    options_.atomic_flush = atomic;
+    Open(OnNvm("nvm_wal=false"));
+    Put("one", "key");
+    fs::remove_all(nvm_.path());
+    EXPECT_TRUE(FailsWith(db_->Flush(FlushOptions()), {nvm_.path()}));
+    EXPECT_GT(waiter->errors, 0U);
+    db_.reset();
+    fs::create_directory(nvm_.path());
+  }
+}
+
 class OutageTest : public TieredDbTest {
  protected:
   static constexpr int kKeys = 600;
@@ -237,14 +270,13 @@ TEST_F(OutageTest, MultiGetDoesNotWaitForEachFile) {
 }
 
 TEST_F(OutageTest, OpenWaitsForAServerThatIsStarting) {
-  const std::string remote = Remote();  // Start() rewrites the address.
   for (const bool exists : {false, true}) {
     ASSERT_EQ(server_.Stop(), 0);
     std::thread starter([&] {
       std::this_thread::sleep_for(std::chrono::milliseconds(300));
       EXPECT_OK(server_.Start());
     });
-    EXPECT_OK(exists ? TryOpen() : TryOpen(remote));
+    EXPECT_OK(exists ? TryOpen() : TryOpen(Remote()));
     starter.join();
     Close();
   }
