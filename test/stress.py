@@ -48,8 +48,8 @@ FLAGS = {
 }
 MAX_RUNS = {"auto": 3, "disk": 2, "nvm": 3, "remote": 6}
 MOST_DBS = 4
-# For each thread, whatever --ops is: with fewer, stock may leave no run to move.
-STOCK_OPS = 30000
+# For each thread. With fewer, stock may leave no run to move.
+MIN_STOCK_OPS = 30000
 SCALE = {"SHALE_TEST_MIN_CELL_BYTES": "12288", "SHALE_TEST_JOB_BYTES": "150000"}
 
 
@@ -76,7 +76,7 @@ def stress_one_db(args, extra, settings, root):
 
     # The runs of stock's tree are at the top, and must be moved down.
     static = {"level_compaction_dynamic_level_bytes": 0}
-    status = stress(STOCK_OPS, "", **static)
+    status = stress(max(args.ops // 5, MIN_STOCK_OPS), "", **static)
     flags["destroy_db_initially"] = 0
     # One run takes its settings as a URI, and the others from the variable.
     if args.place == "nvm":
