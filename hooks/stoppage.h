@@ -33,9 +33,10 @@ class FailureWatch {
 
   // Whether a tier has failed such a job since this object was made.
   bool failed() const;
-  // The same, or before. A flush can fail before its waiter begins to watch.
-  bool ever_failed() const;
-  // REQUIRES: ever_failed().
+  // The same, or before that if nothing is left to try again: a flush can fail
+  // before its waiter begins to watch.
+  bool failed(int pending_jobs, bool recovering) const;
+  // REQUIRES: either failed().
   const Status& error() const;
 
  private:

@@ -62,8 +62,9 @@ bool FailureWatch::failed() const {
   return failures_ != nullptr && failures_->count > count_;
 }
 
-bool FailureWatch::ever_failed() const {
-  return failures_ != nullptr && failures_->count > 0;
+bool FailureWatch::failed(int pending_jobs, bool recovering) const {
+  const bool ever_failed = failures_ != nullptr && failures_->count > 0;
+  return failed() || (ever_failed && pending_jobs == 0 && !recovering);
 }
 
 const Status& FailureWatch::error() const { return failures_->last; }
